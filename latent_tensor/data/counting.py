@@ -1,0 +1,126 @@
+"""Count every word of texts or token lists, a block of documents at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from latent_tensor.data.counts import map_here_or_threaded
+from latent_tensor.data.documents import TEXT, as_token_lists
+from latent_tensor.data.preparation import TextPreparation, Tokenizer
+from latent_tensor.data.tokens import find_words, split_pieces
+from latent_tensor.kernels.threads import count_threads
+
+# Larger blocks repeat fewer distinct pieces, and need about eight times their size to work in.
+MIN_BLOCK_BYTES, MAX_BLOCK_BYTES = 2**18, 2**22
+
+
+@dataclass(frozen=True)
+class WordCounts:
+    """Counts of all words, before any is dropped.
+
+    Attributes:
+        words: The distinct words, in an order that depends on the blocks.
+        tokens: How often each occurs.
+        documents: In how many documents each occurs.
+        blocks: Per block, its counts and the position in `words` of each of their columns.
+    """
+
+    words: pa.Array
+    tokens: np.ndarray
+    documents: np.ndarray
+    blocks: list[tuple[sparse.csr_array, np.ndarray]]
+
+    def select(self, columns: np.ndarray, n_columns: int, n_jobs: int | None) -> sparse.csr_array:
+        """All counts, with word i in column `columns[i]`, or left out where that is negative."""
+        parts = map_here_or_threaded(
+            lambda block: move_columns(block[0], columns[block[1]], n_columns), self.blocks, n_jobs
+        )
+        return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+
+
+def move_columns(counts: sparse.csr_array, columns: np.ndarray, n_columns: int) -> sparse.csr_array:
+    """Put column i at `columns[i]`, or leave it out where that is negative. Rows end up sorted."""
+    kept = np.flatnonzero(columns >= 0)
+    # Going through columns and back is a counting sort of every row.
+    by_word = counts.tocsc()[:, kept[np.argsort(columns[kept])]].tocsr()
+    indices = np.sort(columns[kept]).astype(np.int32)[by_word.indices]
+    shape = counts.shape[0], n_columns
+    return sparse.csr_array((by_word.data, indices, by_word.indptr), shape=shape)
+
+
+def count_words(
+    content: pa.ChunkedArray, preparation: TextPreparation, n_jobs: int | None
+) -> WordCounts:
+    """Count texts or token lists. Blocks follow `n_jobs`; whole-number sums cannot."""
+    tokenizer = preparation.tokenizer if content.type == TEXT else None
+
+    def count(block: pa.ChunkedArray) -> tuple[sparse.csr_array, pa.Array, np.ndarray, np.ndarray]:
+        lists = block.chunk(0) if block.num_chunks == 1 else block.combine_chunks()
+        if tokenizer is not None:
+            lists = apply_tokenizer(tokenizer, lists.to_pylist())
+        built_in = lists.type == TEXT
+        counts, words = _tally(split_pieces(lists) if built_in else lists)
+        if built_in:
+            found, owners = find_words(words, preparation.min_length)
+        else:
+            found = words.filter(pc.not_equal(words, ""))
+            owners = np.flatnonzero(pc.binary_length(words).to_numpy())
+        starts = np.searchsorted(owners, np.arange(len(words) + 1))
+        spelling, words = _incidence(found, starts)
+        counts = counts @ spelling
+        documents = np.bincount(counts.indices, minlength=len(words))
+        return counts, words, np.bincount(counts.indices, counts.data, len(words)), documents
+
+    # A user's tokenizer may not be safe to call from two threads.
+    threads = count_threads(n_jobs) if tokenizer is None else 1
+    counts, words, tokens, documents = zip(
+        *map_here_or_threaded(count, list(_blocks(content, threads)), threads), strict=True
+    )
+    merged = pa.concat_arrays(words).dictionary_encode()
+    positions, size = merged.indices.to_numpy(), len(merged.dictionary)
+    by_block = np.split(positions, np.cumsum([len(block) for block in words[:-1]], dtype=int))
+    return WordCounts(
+        merged.dictionary,
+        np.bincount(positions, np.concatenate(tokens), size).astype(np.int64),
+        np.bincount(positions, np.concatenate(documents), size).astype(np.int64),
+        list(zip(counts, by_block, strict=True)),
+    )
+
+
+def apply_tokenizer(tokenizer: Tokenizer, texts: list[str]) -> pa.Array:
+    """A user's tokens for each text, as Arrow lists."""
+    return as_token_lists([tokenizer(text) if text else [] for text in texts])
+
+
+def _blocks(content: pa.ChunkedArray, threads: int) -> Iterator[pa.ChunkedArray]:
+    """Runs of documents of about equal size, as many for each thread."""
+    size = content.nbytes
+    rounds = -(-size // (threads * MAX_BLOCK_BYTES))
+    n_blocks = min(rounds * threads, size // MIN_BLOCK_BYTES)
+    if n_blocks <= 1:
+        yield content
+        return
+    measure = pc.binary_length if content.type == TEXT else pc.list_value_length
+    ends = np.cumsum(measure(content).to_numpy() + 1)
+    cuts = np.searchsorted(ends, np.arange(1, n_blocks) * ends[-1] // n_blocks)
+    for start, stop in pairwise(np.unique([0, *cuts, len(content)])):
+        yield content.slice(start, stop - start)
+
+
+def _tally(lists: pa.Array) -> tuple[sparse.csr_array, pa.Array]:
+    """Documents by distinct strings, an entry for each occurrence, and those strings."""
+    strings, starts = lists.flatten(), lists.offsets.to_numpy()
+    return _incidence(strings.fill_null("") if strings.null_count else strings, starts - starts[0])
+
+
+def _incidence(strings: pa.Array, starts: np.ndarray) -> tuple[sparse.csr_array, pa.Array]:
+    """The matrix whose row i marks `strings[starts[i]:starts[i + 1]]`, and its columns' names."""
+    encoded = strings.dictionary_encode()
+    entries = np.ones(len(strings), np.int32), encoded.indices.to_numpy(), starts.astype(np.int32)
+    shape = len(starts) - 1, len(encoded.dictionary)
+    return sparse.csr_array(entries, shape=shape), encoded.dictionary
