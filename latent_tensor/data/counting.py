@@ -16,7 +16,7 @@ from latent_tensor.data.tokens import find_words, split_pieces
 from latent_tensor.kernels.threads import count_threads
 
 # Larger blocks repeat fewer distinct pieces, and need about eight times their size to work in.
-MIN_BLOCK_BYTES, MAX_BLOCK_BYTES = 2**18, 2**22
+MIN_BLOCK_BYTES, MAX_BLOCK_BYTES, MAX_BYTES_AT_ONCE = 2**18, 2**22, 2**24
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def apply_tokenizer(tokenizer: Tokenizer, texts: list[str]) -> pa.Array:
 def _blocks(content: pa.ChunkedArray, threads: int) -> Iterator[pa.ChunkedArray]:
     """Runs of documents of about equal size, as many for each thread."""
     size = content.nbytes
-    rounds = -(-size // (threads * MAX_BLOCK_BYTES))
+    rounds = -(-size // min(threads * MAX_BLOCK_BYTES, MAX_BYTES_AT_ONCE))
     n_blocks = min(rounds * threads, size // MIN_BLOCK_BYTES)
     if n_blocks <= 1:
         yield content

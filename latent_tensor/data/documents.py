@@ -220,7 +220,8 @@ def _from_items(items: list[Any], n_jobs: int | None) -> Documents:
 def _from_bags(bags: list[list[Any]]) -> sparse.csr_array:
     lengths = [len(bag) for bag in bags]
     try:
-        pairs = np.fromiter(chain.from_iterable(bags), (np.float64, 2), sum(lengths))
+        flat = (x for word, count in chain.from_iterable(bags) for x in (word, count))
+        pairs = np.fromiter(flat, np.float64).reshape(-1, 2)
     except (TypeError, ValueError):
         pairs = None
     if pairs is None or not np.isfinite(pairs[:, 0]).all():

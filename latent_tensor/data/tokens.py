@@ -23,9 +23,11 @@ LINK = (
     r"(?:https?|ftps?|file)://\S*|\bwww\.\S+|(?:mailto:)?[\w.+-]+@[\w-]+\.[\w.-]+"
     r"|[\w.-]+\.(?:com|org|net|edu|gov|io|ly|co|be|uk|de|fr)/\S*"
 )
+COLOUR_CODE = r"\x1b\[[0-9;]*m"
 ENTITY = re.compile(r"&#?\w{1,31};")
-# U+200C joins the parts of a Persian word.
-SEPARATOR = r"[^\pL\pM\pN'_\x{200c}]+|''+|__+"
+ASCII_RUN = re.compile(r"[\x00-\x7f]+")
+# It stands between the parts of a Persian word.
+NON_JOINER = "\u200c"
 # Elided French, Italian and Catalan words before an apostrophe; English clitics after one.
 CLITIC = (
     r"^(?:[cdjlmnst]|(?:jus|lors|puis|quoi)?qu|(?:a|da|de|ne|que|su)ll|un|quest)'"
@@ -76,9 +78,22 @@ def _rewrite_unless_plain(strings: pa.Array, rewrite: Callable[[pa.Array], pa.Ar
 def _separate_words(pieces: pa.Array) -> pa.Array:
     lines = "\n".join(pieces.to_numpy(zero_copy_only=False))
     lines = ENTITY.sub(lambda entity: html.unescape(entity[0]).replace("\n", " "), lines)
-    folded = pa.array(fold(lines).split("\n"), pieces.type)
-    return pc.replace_substring_regex(pc.replace_substring_regex(folded, LINK, " "), SEPARATOR, " ")
+    lines = fold(lines)
+    folded = pa.array(lines.split("\n"), pieces.type)
+    unlinked = pc.replace_substring_regex(folded, f"{LINK}|{COLOUR_CODE}", " ")
+    return pc.replace_substring_regex(unlinked, _separator(lines), " ")
+
+
+def _separator(text: str) -> str:
+    """A pattern for all but letters, marks, digits and single joiners.
+
+    It lists the characters in use, since compiling Unicode's whole classes takes longer than all
+    the other work on one document.
+    """
+    others = set(ASCII_RUN.sub("", text))
+    letters = "".join(letter for letter in others if unicodedata.category(letter)[0] in "LMN")
+    return f"[^a-z0-9'_{NON_JOINER}{letters}]+|''+|__+"
 
 
 def _strip_clitics(words: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(pc.utf8_trim(words, "'_\u200c"), CLITIC, "")
+    return pc.replace_substring_regex(pc.utf8_trim(words, "'_" + NON_JOINER), CLITIC, "")

@@ -75,7 +75,7 @@ def _rows(stream: IO[str], separator: str, start: int, quoted: bool) -> list[Row
         stream,
         delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
+        skipinitialspace=separator != ONE_COLUMN,
         strict=True,
     )
     rows: list[Row] = []

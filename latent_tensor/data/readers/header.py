@@ -9,8 +9,8 @@ import pandas as pd
 from latent_tensor.data.columns import TEXT_NAMES, plain
 
 Row = list[str]
-# Titles and notes above a table are a few lines; these rows are enough to see its shape too.
-HEAD_ROWS = 60
+# Titles and notes above a table are a few lines; the head is enough to see its shape too.
+TITLE_ROWS, HEAD_ROWS = 6, 60
 
 
 def extent(row: Row) -> int:
@@ -37,6 +37,8 @@ def find_header(rows: Sequence[Row], text: str | None) -> int | None:
     first_wide = next(i for i, size in enumerate(extents) if size >= usual)
     for i, size in enumerate(extents):
         widest = size > max(extents[:i], default=0)
+        # In a table of one column, a title is as wide as the header.
+        widest = widest or (usual == 1 and i < TITLE_ROWS)
         # Below the first row of full width, a name might be a value; values recur.
         if (widest or (size and not extents[i - 1])) and names_text(rows[i], text):
             repeats = [row for row in rows[i + 1 : HEAD_ROWS] if row != rows[i]]
@@ -52,9 +54,11 @@ def as_table(path: Path, rows: list[Row], text: str | None) -> pd.DataFrame:
         raise ValueError(f"{path} is empty.")
     header = rows[start]
     # In a table of one column, "" is how an empty document is written.
-    body = [row for row in rows[start + 1 :] if extent(row) or row == [""] == [""] * len(header)]
+    body = [row for row in rows[start + 1 :] if extent(row) or (row == [""] and len(header) == 1)]
     if len(header) > 1:
         body = [row for row in body if row != header]
+    if not body:
+        raise ValueError(f"{path} has a header but no documents.")
     if text is None and not names_text(header, None) and _is_data(header, body[:HEAD_ROWS]):
         raise ValueError(
             f"{path} seems to have no header row. Add one; or name the text's column with text= "

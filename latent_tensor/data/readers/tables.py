@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from latent_tensor.data.readers.files import check_inflation, open_bytes, open_text
+from latent_tensor.data.readers.files import check_inflation, open_bytes, open_text, plain_name
 from latent_tensor.data.readers.header import HEAD_ROWS, as_table, names_text
 
+# A line of JSON Lines may be a list of tokens, but never opens with a brace or a line break.
+ARRAY = re.compile(r"\s*\[ *([{\n]?)")
 # The workbook reader allocates every cell up to the last one used.
 MAX_CELLS = 100_000_000
 DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d+)"')
@@ -21,10 +24,11 @@ DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\
 def read_json_lines(path: Path, text: str | None, encoding: str) -> pd.DataFrame:
     """A record a line, or one array of records. A record is an object, a text or a token list."""
     with open_text(path, encoding) as stream:
-        if path.name.lower().removesuffix(".gz").endswith(".json") and stream.read(1) == "[":
-            records = _parse("[" + stream.read(), path, 1)
+        opening = ARRAY.match(stream.read(256))
+        stream.seek(0)
+        if opening and (opening[1] or plain_name(path).endswith(".json")):
+            records = _parse(stream.read(), path, 1)
         else:
-            stream.seek(0)
             records = [_parse(line, path, n) for n, line in enumerate(stream, 1) if line.strip()]
     if not records:
         raise ValueError(f"{path} is empty.")
@@ -69,11 +73,13 @@ def read_workbook(path: Path, text: str | None, encoding: str) -> pd.DataFrame:
         _check_size(path, content)
         content.seek(0)
         book = calamine.CalamineWorkbook.from_filelike(content)
-        sheets = [
-            [list(map(_spell, row)) for row in book.get_sheet_by_name(sheet.name).to_python()]
-            for sheet in book.sheets_metadata
-            if sheet.visible == calamine.SheetVisibleEnum.Visible
-        ]
+        # It announces a new default for merged cells, which are not used here.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            sheets = [
+                [list(map(_spell, row)) for row in book.get_sheet_by_name(sheet.name).to_python()]
+                for sheet in book.sheets_metadata
+                if sheet.visible == calamine.SheetVisibleEnum.Visible
+            ]
     except (zipfile.BadZipFile, calamine.CalamineError) as error:
         raise ValueError(f"{path} is not a readable xlsx workbook. Save it again.") from error
     named = (rows for rows in sheets if any(names_text(row, text) for row in rows[:HEAD_ROWS]))
