@@ -46,12 +46,13 @@ def choose_text_column(frame: pd.DataFrame, name: str | None, table: str, advice
         return find_column(names, "text" if name is None else name, table, advice)
     sample = frame.iloc[:: max(1, len(frame) // SAMPLE_ROWS)]
     words = np.array([sum(map(_count_words, column)) for _, column in sample.items()])
-    leading = np.flatnonzero(words * CLEAR_LEAD > words.max(initial=0))
+    if len(names) == 1:
+        return 0
+    # A column with a word in each cell holds labels.
+    leading = np.flatnonzero((words * CLEAR_LEAD > words.max(initial=0)) & (words > len(sample)))
     usual = [i for i in leading if plain(names[i]) in TEXT_NAMES]
-    if len(usual) == 1:
-        return int(usual[0])
-    if len(names) == 1 or (len(leading) == 1 and words.max() > len(sample)):
-        return int(words.argmax())
+    if len(usual or leading) == 1:
+        return int((usual or leading)[0])
     raise ValueError(
         f"{table} has no column that is plainly the text. Its columns are: {list_names(names)}. "
         f"{advice}"

@@ -58,6 +58,8 @@ def count_words(
 ) -> WordCounts:
     """Count texts or token lists. Blocks follow `n_jobs`; whole-number sums cannot."""
     tokenizer = preparation.tokenizer if content.type == TEXT else None
+    # Arrow keeps each thread's freed memory, which adds up to several times the text.
+    release = content.nbytes > 2 * MAX_BYTES_AT_ONCE
 
     def count(block: pa.ChunkedArray) -> tuple[sparse.csr_array, pa.Array, np.ndarray, np.ndarray]:
         lists = block.chunk(0) if block.num_chunks == 1 else block.combine_chunks()
@@ -73,6 +75,8 @@ def count_words(
         starts = np.searchsorted(owners, np.arange(len(words) + 1))
         spelling, words = _incidence(found, starts)
         counts = counts @ spelling
+        if release:
+            pa.default_memory_pool().release_unused()
         documents = np.bincount(counts.indices, minlength=len(words))
         return counts, words, np.bincount(counts.indices, counts.data, len(words)), documents
 

@@ -68,7 +68,9 @@ def prepare(
         preparation = replace(preparation, language=choose_language(counted))
     stop = find_stop_words(words, preparation)
     rare, common = prune(counted, ~stop, len(documents), preparation)
-    preparation = replace(preparation, common_words=sorted(words.filter(common).to_pylist()))
+    preparation = replace(
+        preparation, common_words=sorted(words.filter(pa.array(common)).to_pylist())
+    )
 
     kept = np.flatnonzero(~(stop | rare | common))
     kept = kept[pc.sort_indices(words.take(kept)).to_numpy()]
@@ -176,7 +178,7 @@ def _by_word(
             refuse_unspaced(words, tokens, known)
         counts = counted.select(columns, len(known), n_jobs)
 
-    words, tokens = words.filter(columns < 0), tokens[columns < 0]
+    words, tokens = words.filter(pa.array(columns < 0)), tokens[columns < 0]
     stop, common = find_stop_words(words, preparation), is_among(words, preparation.common_words)
     unseen = ~(stop | common)
     return counts, {"stop": tokens[stop], "common": tokens[common], "unseen": tokens[unseen]}

@@ -169,6 +169,8 @@ def test_another_encoding_is_read_when_named(write):
         ("t.csv", "id,text\n1,a\nb\n2,c\n", {}, "line 3.*2 cells"),
         ("t.csv", 'id,text\n1,"open\n2,b\n', {}, "line 2.*quote"),
         ("t.tsv", "ham\tsee you\nspam\twin cash\nham\tok\n", {}, "no header"),
+        ("t.csv", "key,story\n1,a, b\n2,c, d, e\n3,f\n4,g\n", {}, "line 2.*2 cells"),
+        ("t.csv", "document,cat\nd1,2\nd2,0\n", {}, "plainly the text"),
         ("t.csv", "", {}, "empty"),
         ("t.csv", "id,text\n", {}, "no documents"),
         ("t.jsonl", '{"text": "a"}\n{"text"\n', {}, "line 2"),

@@ -42,6 +42,7 @@ TABLE_READERS = {
     "xlsx": read_workbook,
 }
 COUNT_FORMATS = ("uci", "ldac", "mtx")
+NUMBER_KINDS = ("boolean", "integer", "floating", "mixed-integer-float")
 
 
 def read_corpus(
@@ -156,7 +157,7 @@ def _from_table(path: Path, table: pd.DataFrame, text: str | None, id: str | Non
         keep = [i for i in range(table.shape[1]) if i != at or id == text]
         table = table.iloc[:, keep].set_axis(index)
     at = choose_text_column(table, text, str(path), "Choose one with text= or --text.")
-    if pd.api.types.is_numeric_dtype(table.iloc[:, at].infer_objects()):
+    if pd.api.types.infer_dtype(table.iloc[:, at]) in NUMBER_KINDS:
         raise ValueError(
             f"{path} has numbers, not text, in {table.columns[at]!r}. Choose another column with "
             "text= or --text."

@@ -59,7 +59,9 @@ def _fit(head: list[str], separator: str, text: str | None) -> tuple[bool, float
         return False, 0, 0
     header, body = rows[start], [row for row in rows[start + 1 :] if extent(row)]
     if separator == ONE_COLUMN:
-        return names_text(header, text), AGREEMENT, 1
+        # A first line with separators is a table's header, however ragged the rows below.
+        plausible = not any(other in header[0] for other in SEPARATORS)
+        return names_text(header, text), AGREEMENT if plausible else 0, 1
     if len(header) == 1:
         return False, 0, 0
     agreeing = sum(extent(row) <= len(header) and len(row) > 1 for row in body)

@@ -11,6 +11,16 @@ from latent_tensor.data.columns import TEXT_NAMES, plain
 Row = list[str]
 # Titles and notes above a table are a few lines; the head is enough to see its shape too.
 TITLE_ROWS, HEAD_ROWS = 6, 60
+MAX_CELLS = 200_000_000
+
+
+def check_cells(path: Path, rows: int, columns: int) -> None:
+    """Refuse a table that is too large once its gaps are filled."""
+    if rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"{path} has {rows:,} rows of {columns:,} columns, and the limit is {MAX_CELLS:,} "
+            "cells. Delete stray cells and unused columns."
+        )
 
 
 def extent(row: Row) -> int:
@@ -65,6 +75,7 @@ def as_table(path: Path, rows: list[Row], text: str | None) -> pd.DataFrame:
             "or --text; or read a document a line with format='lines' or --format lines."
         )
     width = max(map(extent, [header, *body]))
+    check_cells(path, len(body), width)
     frame = pd.DataFrame(
         [(row + [""] * width)[:width] for row in body], columns=range(width), dtype=object
     )

@@ -12,12 +12,11 @@ import pandas as pd
 import pyarrow as pa
 
 from latent_tensor.data.readers.files import check_inflation, open_bytes, open_text, plain_name
-from latent_tensor.data.readers.header import HEAD_ROWS, as_table, names_text
+from latent_tensor.data.readers.header import HEAD_ROWS, as_table, check_cells, names_text
 
 # A line of JSON Lines may be a list of tokens, but never opens with a brace or a line break.
 ARRAY = re.compile(r"\s*\[ *([{\n]?)")
-# The workbook reader allocates every cell up to the last one used.
-MAX_CELLS = 100_000_000
+# The workbook reader allocates every cell up to the last one, which a sheet states at its top.
 DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d+)"')
 
 
@@ -33,8 +32,7 @@ def read_json_lines(path: Path, text: str | None, encoding: str) -> pd.DataFrame
     if not records:
         raise ValueError(f"{path} is empty.")
     rows = [record if isinstance(record, dict) else {"text": record} for record in records]
-    if len(rows) * len(set().union(*rows)) > MAX_CELLS:
-        raise ValueError(f"{path} has over {MAX_CELLS:,} cells, which is the limit. Drop fields.")
+    check_cells(path, len(rows), len(set().union(*rows)))
     return pd.DataFrame(rows, dtype=object)
 
 
@@ -94,11 +92,7 @@ def _check_size(path: Path, content: io.BytesIO) -> None:
                 last = DIMENSION.search(part.read(4096))
             if last:
                 columns = sum(26**i * (letter - 64) for i, letter in enumerate(last[1][::-1]))
-                if columns * int(last[2]) > MAX_CELLS:
-                    raise ValueError(
-                        f"{path} has a sheet of over {MAX_CELLS:,} cells, which is the limit. "
-                        f"Delete stray cells out to {(last[1] + last[2]).decode()}."
-                    )
+                check_cells(path, int(last[2]), columns)
 
 
 def _spell(cell: Any) -> str:
