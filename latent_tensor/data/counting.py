@@ -50,7 +50,8 @@ def move_columns(counts: sparse.csr_array, columns: np.ndarray, n_columns: int) 
     by_word = counts.tocsc()[:, kept[np.argsort(columns[kept])]].tocsr()
     indices = np.sort(columns[kept]).astype(np.int32)[by_word.indices]
     shape = counts.shape[0], n_columns
-    return sparse.csr_array((by_word.data, indices, by_word.indptr), shape=shape)
+    data = by_word.data.astype(np.float32, copy=False)
+    return sparse.csr_array((data, indices, by_word.indptr), shape=shape)
 
 
 def count_words(
