@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from latent_tensor.data.counts import map_here_or_threaded
 from latent_tensor.data.documents import TEXT, as_token_lists
 from latent_tensor.data.preparation import TextPreparation, Tokenizer
 from latent_tensor.data.tokens import find_words, split_pieces
-from latent_tensor.kernels.threads import count_threads
+from latent_tensor.kernels.threads import count_threads, map_blocks
 
 # Larger blocks repeat fewer distinct pieces, and need about eight times their size to work in.
 MIN_BLOCK_BYTES, MAX_BLOCK_BYTES, MAX_BYTES_AT_ONCE = 2**18, 2**22, 2**24
@@ -37,7 +36,7 @@ class WordCounts:
 
     def select(self, columns: np.ndarray, n_columns: int, n_jobs: int | None) -> sparse.csr_array:
         """All counts, with word i in column `columns[i]`, or left out where that is negative."""
-        parts = map_here_or_threaded(
+        parts = map_blocks(
             lambda block: move_columns(block[0], columns[block[1]], n_columns), self.blocks, n_jobs
         )
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
@@ -84,7 +83,7 @@ def count_words(
     # A user's tokenizer may not be safe to call from two threads.
     threads = count_threads(n_jobs) if tokenizer is None else 1
     counts, words, tokens, documents = zip(
-        *map_here_or_threaded(count, list(_blocks(content, threads)), threads), strict=True
+        *map_blocks(count, list(_blocks(content, threads)), threads), strict=True
     )
     merged = pa.concat_arrays(words).dictionary_encode()
     positions, size = merged.indices.to_numpy(), len(merged.dictionary)

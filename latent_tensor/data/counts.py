@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.kernels.threads import count_threads, map_blocks
+from latent_tensor.kernels.threads import map_blocks
 
 # Far above any real corpus, and low enough that a damaged header cannot exhaust memory.
 MAX_DOCUMENTS = MAX_WORDS = 100_000_000
@@ -88,24 +88,13 @@ def row_totals(counts: sparse.csr_array, n_jobs: int | None) -> np.ndarray:
     return totals
 
 
-def map_here_or_threaded(
-    function: Callable[[Any], Any], blocks: list[Any], n_jobs: int | None
-) -> list[Any]:
-    """`map_blocks`, but on the caller's thread where a pool would not help."""
-    if count_threads(n_jobs) == 1 or len(blocks) == 1:
-        return [function(block) for block in blocks]
-    return map_blocks(function, blocks, n_jobs)
-
-
 def _map_rows(
     function: Callable[[np.ndarray, int], Any], indptr: np.ndarray, n_jobs: int | None
 ) -> list[Any]:
     """Call `function` with each block's part of `indptr` and the number of its first row."""
     cuts = np.arange(BLOCK_ENTRIES, indptr[-1], BLOCK_ENTRIES).astype(indptr.dtype)
     blocks = list(pairwise([0, *np.searchsorted(indptr, cuts), len(indptr) - 1]))
-    return map_here_or_threaded(
-        lambda rows: function(indptr[rows[0] : rows[1] + 1], rows[0]), blocks, n_jobs
-    )
+    return map_blocks(lambda rows: function(indptr[rows[0] : rows[1] + 1], rows[0]), blocks, n_jobs)
 
 
 def _checked_conversion(matrix: Any) -> sparse.csr_array:

@@ -1,0 +1,73 @@
+"""The leading eigenpairs of a symmetric operator, by subspace iteration."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from latent_tensor.kernels.device import Array, Device, padded
+from latent_tensor.linalg.operators import SymmetricOperator, device_of
+
+# The block is half as wide again as the rank, and then fills the sparse kernels' last tile.
+_OVERSAMPLING, _BLOCK_MULTIPLE = 1.5, 32
+
+
+@dataclass(frozen=True)
+class Eigenpairs:
+    """Ritz pairs of an operator A of size d.
+
+    Attributes:
+        spectrum: Every Ritz value of the block, falling; the first r belong to `vectors`.
+        vectors: (d, r), orthonormal. r is the rank asked for, or less where A has no more.
+        images: A @ vectors.
+    """
+
+    spectrum: Array
+    vectors: Array
+    images: Array
+
+
+def top_eigenpairs(
+    operator: SymmetricOperator, rank: int, rng: np.random.Generator, n_passes: int = 20
+) -> Eigenpairs:
+    """Find the largest eigenvalues of an operator that is mostly positive, in `n_passes` products.
+
+    Iterates on a whole block: Lanczos silently misses repeated eigenvalues, and a pass over the
+    data serves many vectors for little more than one. The error of pair i falls in each pass by
+    the ratio of the first magnitude outside the block to λᵢ.
+    """
+    device, size = device_of(operator), operator.shape[0]
+    xp, dtype = device.xp, np.result_type(operator.dtype, np.float32)
+    width = padded(int(_OVERSAMPLING * rank), _BLOCK_MULTIPLE)
+    if width >= size:
+        basis = xp.eye(size, dtype=dtype)
+    else:
+        basis = _random_block(device, (size, width), dtype, rng)
+        for _ in range(n_passes - 1):
+            basis = _condition(device, operator @ basis)
+    images = operator @ basis
+
+    overlaps, axes = xp.linalg.eigh(device.inner(basis, basis))
+    independent = overlaps > overlaps[-1] * np.finfo(dtype).eps ** 0.5
+    axes = axes[:, independent] / xp.sqrt(overlaps[independent])
+    projected = axes.T @ device.inner(basis, images) @ axes
+    values, rotation = xp.linalg.eigh((projected + projected.T) / 2)
+    leading = axes @ rotation[:, ::-1][:, :rank]
+    return Eigenpairs(values[::-1], device.product(basis, leading), device.product(images, leading))
+
+
+def _random_block(
+    device: Device, shape: tuple[int, int], dtype: np.dtype, rng: np.random.Generator
+) -> Array:
+    """Uniform values from single random bytes, which are quick to draw and to send to a device."""
+    draws = np.frombuffer(rng.bytes(shape[0] * shape[1]), np.uint8).reshape(shape)
+    draws = device.xp.asarray(draws)
+    return device.from_rows(lambda rows: draws[rows].astype(dtype) - 127.5, shape, dtype)
+
+
+def _condition(device: Device, block: Array) -> Array:
+    """Nearly orthonormal columns with the same span, by a Cholesky QR shifted to survive low rank."""
+    xp = device.xp
+    gram = device.inner(block, block)
+    diagonal = xp.diagonal(gram)
+    shift = 4 * len(gram) * np.finfo(block.dtype).eps * diagonal + np.finfo(block.dtype).tiny
+    return device.product(block, xp.linalg.inv(xp.linalg.cholesky(gram + xp.diag(shift))).T)

@@ -1,0 +1,1 @@
+"""Latent Dirichlet allocation: a start from moments, refined by likelihood."""

@@ -1,0 +1,132 @@
+"""The moment estimator: whiten, decompose, unwhiten."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from latent_tensor.decompose import power_method
+from latent_tensor.kernels.device import Array, Device
+from latent_tensor.linalg import Whitening, whiten
+from latent_tensor.linalg.operators import device_of
+from latent_tensor.moments import WordMoments
+from latent_tensor.tensors import CP, Contractible, OuterSum
+
+# Words are scaled by frequency to this power: between no scaling, which lets the commonest words
+# rule, and -1/2, which lets the noise of the rarest.
+_WORD_POWER = -0.25
+_POWER_STEPS, _POWER_TOLERANCE = 30, 1e-4
+# The third moment needs this many documents of three words for each topic, or most of the corpus.
+_TRIPLES_PER_TOPIC = 20
+# Eigenvalues look like noise below these multiples of the most negative one, which is noise, or of
+# the block's smallest. Topics end where a gap of the last size leads down to such a value.
+_NOISE_BY_NEGATIVE, _NOISE_BY_SMALLEST, _GAP = 3.0, 1.5, 1.5
+
+
+@dataclass(frozen=True, repr=False)
+class MomentDiagnostics:
+    """What the moment step saw.
+
+    Attributes:
+        spectrum: The leading eigenvalues of the scaled second moment, some past the last topic.
+        residual: How far the whitened third moment is from having the components found as
+            eigenvectors: ‖T(I,v,v) − λv‖ / ‖T(I,v,v)‖ over all of them, 0 for an exact model.
+        n_supported: How many of the topics stand clear of noise, where the spectrum shows an end.
+        used_triples: False where documents were too short for the third moment.
+    """
+
+    spectrum: np.ndarray
+    residual: float
+    n_supported: int
+    used_triples: bool
+
+    def __repr__(self) -> str:
+        return (
+            f"MomentDiagnostics(spectrum=<{len(self.spectrum)} values>, residual={self.residual:.3f}, "
+            f"n_supported={self.n_supported}, used_triples={self.used_triples})"
+        )
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Topics as columns of a (words, topics) array, and their shares of the corpus."""
+
+    topics: Array
+    shares: Array
+
+
+def estimate_topics(
+    moments: WordMoments, n_topics: int, rng: np.random.Generator, n_passes: int
+) -> tuple[Estimate, MomentDiagnostics]:
+    """Recover `n_topics` topics, with `n_passes` over the corpus to whiten."""
+    device, first = moments.second.device, moments.first
+    xp, lengths = device.xp, moments.second.documents.lengths
+    scale = xp.where(first > 0, first, 1) ** np.float32(_WORD_POWER)
+    whitening = whiten(moments.second, n_topics, rng, scale, n_passes)
+
+    n_long, n_pairs = int((lengths >= 3).sum()), int((lengths == 2).sum())
+    used_triples = n_long >= min(_TRIPLES_PER_TOPIC * n_topics, max(n_pairs, 1))
+    tensor = moments.third(whitening) if used_triples else _anchor_tensor(device, whitening, first)
+    found = power_method(
+        tensor, whitening.rank, max_iter=_POWER_STEPS, tol=_POWER_TOLERANCE, random_state=rng
+    )
+    estimate = _fill(
+        device, to_topics(whitening.undo(found.factors[0]), first), first, n_topics, rng
+    )
+
+    spectrum = device.to_host(whitening.spectrum)
+    n_supported = min(whitening.rank, _count_supported(spectrum, n_topics))
+    return estimate, MomentDiagnostics(
+        spectrum, _residual(tensor, found), n_supported, used_triples
+    )
+
+
+def to_topics(columns: Array, frequencies: Array) -> Estimate:
+    """Turn unwhitened components, each √π μ but for noise and sign, into distributions.
+
+    The negative part of a column measures its noise. It is cut off, and that share of the topic
+    goes to the corpus's word frequencies, so that no word is ruled out by chance.
+    """
+    columns = columns * (2 * (columns.sum(axis=0) >= 0).astype(columns.dtype) - 1)
+    positive = columns.clip(0, None)
+    mass = positive.sum(axis=0, dtype=float)
+    noise = (mass - columns.sum(axis=0, dtype=float)).clip(0, None) / (2 * mass)
+    topics = positive * ((1 - noise) / mass).astype(columns.dtype)
+    topics += frequencies[:, None] * noise.astype(columns.dtype)
+    return Estimate(topics, mass**2 / (mass**2).sum())
+
+
+def _anchor_tensor(device: Device, whitening: Whitening, frequencies: Array) -> OuterSum:
+    """A stand-in for the third moment made from pairs: Σ p(word) E[whitened topic | word]^⊗3.
+
+    It has the topics as components when each word belongs mostly to one of them.
+    """
+    scale = device.xp.where(frequencies > 0, frequencies, 1) ** np.float32(-2 / 3)
+    return OuterSum(device.scale_rows(whitening.inverse, scale), None, device)
+
+
+def _fill(
+    device: Device, found: Estimate, frequencies: Array, n_topics: int, rng: np.random.Generator
+) -> Estimate:
+    """Where the moments have too low a rank, add small topics near the word frequencies."""
+    xp, n_missing = device.xp, n_topics - len(found.shares)
+    if n_missing == 0:
+        return found
+    jitter = xp.asarray(0.5 + rng.random((len(frequencies), n_missing), np.float32))
+    extra = frequencies[:, None] * jitter
+    shares = xp.concatenate([found.shares, xp.full(n_missing, 0.01 / n_topics)])
+    return Estimate(xp.hstack([found.topics, extra / extra.sum(axis=0)]), shares / shares.sum())
+
+
+def _residual(tensor: Contractible, found: CP) -> float:
+    norm, vectors = device_of(tensor).xp.linalg.norm, found.factors[0]
+    images = tensor.contract(vectors)
+    return float(norm(images - found.weights * vectors)) / (float(norm(images)) or 1.0)
+
+
+def _count_supported(spectrum: np.ndarray, n_topics: int) -> int:
+    noise = -_NOISE_BY_NEGATIVE * spectrum[-1]
+    if len(spectrum) > n_topics + 1:
+        noise = max(noise, _NOISE_BY_SMALLEST * spectrum[-1])
+    values = spectrum[:n_topics]
+    ends = np.flatnonzero((values[1:] <= noise) & (values[:-1] > _GAP * values[1:]))
+    return int(ends[0]) + 1 if len(ends) else n_topics
