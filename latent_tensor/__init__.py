@@ -1,1 +1,51 @@
-"""Latent-variable models by the method of moments."""
+"""Latent-variable models by the method of moments. A name loads its module on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from latent_tensor.data import Corpus, TextPreparation, read_corpus
+    from latent_tensor.decompose import power_method
+    from latent_tensor.linalg import whiten
+    from latent_tensor.loading import load
+    from latent_tensor.models.topics.estimator import TopicModel
+    from latent_tensor.moments import WordMoments
+    from latent_tensor.tensors import CP
+
+__version__ = "0.1.0"
+__all__ = [
+    "CP",
+    "Corpus",
+    "TextPreparation",
+    "TopicModel",
+    "WordMoments",
+    "load",
+    "power_method",
+    "read_corpus",
+    "whiten",
+]
+
+_MODULES = {
+    "CP": "tensors",
+    "Corpus": "data",
+    "TextPreparation": "data",
+    "TopicModel": "models.topics.estimator",
+    "WordMoments": "moments",
+    "load": "loading",
+    "power_method": "decompose",
+    "read_corpus": "data",
+    "whiten": "linalg",
+}
+_SUBPACKAGES = ("data", "datasets", "decompose", "linalg", "metrics", "moments", "tensors")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

@@ -147,3 +147,9 @@ class Device(ABC):
     def scale_rows(self, tall: Array, scale: Array) -> Array:
         """diag(scale) @ tall."""
         return self.from_rows(lambda rows: tall[rows] * scale[rows, None], tall.shape, tall.dtype)
+
+    def pad(self, array: Array) -> Array:
+        """A float32 copy on the device whose last axis is filled up to the kernels' multiple."""
+        result = self.zeros((*array.shape[:-1], padded(array.shape[-1])))
+        result[..., : array.shape[-1]] = self.xp.asarray(array)
+        return result

@@ -1,6 +1,7 @@
 """Counts placed on a device, with weights that keep a few documents from taking a topic."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ _LEAST_BURST, _BURST_MULTIPLE = 2.0, 4.0
 
 
 class WeightedDocuments:
-    """Canonical counts as shards on a device.
+    """Canonical counts as shards on a device, with room for `width` floats a document.
 
     Attributes:
         lengths: Tokens in each document.
@@ -26,8 +27,14 @@ class WeightedDocuments:
             document that repeats a word far more than is usual gets next to none.
     """
 
-    def __init__(self, counts: sparse.csr_array, device: Device, width: int = 0) -> None:
-        self.counts, self.device = counts, device
+    def __init__(
+        self,
+        counts: sparse.csr_array,
+        device: Device,
+        width: int = 0,
+        on_pass: Callable[[], object] = lambda: None,
+    ) -> None:
+        self.device, self._on_pass = device, on_pass
         self.n_documents, self.n_words = counts.shape
         self.shards = device.shards(counts, width)
         xp = device.xp
@@ -41,12 +48,23 @@ class WeightedDocuments:
             self.weights[filled] = _burst_weights(xp, peaks / distinct)
             self.weights[filled] *= _copy_weights(xp, hashes, distinct >= _DISTINCTIVE)
 
+    @cached_property
+    def word_totals(self) -> Array:
+        """Weighted tokens of each word."""
+        return self.word_sums(self.weights[:, None])[:, 0]
+
+    @cached_property
+    def n_tokens(self) -> float:
+        """Weighted tokens in all."""
+        return float(self.weights @ self.lengths)
+
     def add_up(self, statistic: Callable[[Shard], Array]) -> Array:
         """Take a statistic of each shard, and add them in order."""
         result = None
         for shard in self.shards:
             part = statistic(shard)
             result = part if result is None else result + part
+        self._on_pass()
         return result
 
     def word_sums(self, weights: Array) -> Array:

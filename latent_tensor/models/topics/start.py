@@ -19,7 +19,8 @@ _POWER_STEPS, _POWER_TOLERANCE = 30, 1e-4
 _TRIPLES_PER_TOPIC = 20
 # Eigenvalues look like noise below these multiples of the most negative one, which is noise, or of
 # the block's smallest. Topics end where a gap of the last size leads down to such a value.
-_NOISE_BY_NEGATIVE, _NOISE_BY_SMALLEST, _GAP = 3.0, 1.5, 1.5
+_NOISE_BY_NEGATIVE, _NOISE_BY_SMALLEST, _GAP = 2.0, 1.5, 1.5
+_FLAT = 2.0  # and noise is level: no more than this many times the last topic's value
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +40,21 @@ class MomentDiagnostics:
     n_supported: int
     used_triples: bool
 
+    def notes(self, n_topics: int) -> list[str]:
+        """What a reader of the topics should be told."""
+        notes = []
+        if not self.used_triples:
+            notes.append(
+                "Too few documents have three words, so the fit rests on word pairs. They fix the "
+                "topics only if each has words of its own."
+            )
+        if self.n_supported < n_topics:
+            notes.append(
+                f"Only {self.n_supported} of the {n_topics} topics stand clear of noise; the others "
+                "may be splits or chance. Try fewer topics, or more documents."
+            )
+        return notes
+
     def __repr__(self) -> str:
         return (
             f"MomentDiagnostics(spectrum=<{len(self.spectrum)} values>, residual={self.residual:.3f}, "
@@ -48,10 +64,11 @@ class MomentDiagnostics:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Topics as columns of a (words, topics) array, and their shares of the corpus."""
+    """Topics as columns of a (words, topics) array, their shares, and the share that is noise."""
 
     topics: Array
     shares: Array
+    noise: float = 0.0
 
 
 def estimate_topics(
@@ -92,7 +109,8 @@ def to_topics(columns: Array, frequencies: Array) -> Estimate:
     noise = (mass - columns.sum(axis=0, dtype=float)).clip(0, None) / (2 * mass)
     topics = positive * ((1 - noise) / mass).astype(columns.dtype)
     topics += frequencies[:, None] * noise.astype(columns.dtype)
-    return Estimate(topics, mass**2 / (mass**2).sum())
+    shares = mass**2 / (mass**2).sum()
+    return Estimate(topics, shares, float(noise @ shares))
 
 
 def _anchor_tensor(device: Device, whitening: Whitening, frequencies: Array) -> OuterSum:
@@ -114,7 +132,9 @@ def _fill(
     jitter = xp.asarray(0.5 + rng.random((len(frequencies), n_missing), np.float32))
     extra = frequencies[:, None] * jitter
     shares = xp.concatenate([found.shares, xp.full(n_missing, 0.01 / n_topics)])
-    return Estimate(xp.hstack([found.topics, extra / extra.sum(axis=0)]), shares / shares.sum())
+    return Estimate(
+        xp.hstack([found.topics, extra / extra.sum(axis=0)]), shares / shares.sum(), found.noise
+    )
 
 
 def _residual(tensor: Contractible, found: CP) -> float:
@@ -128,5 +148,6 @@ def _count_supported(spectrum: np.ndarray, n_topics: int) -> int:
     if len(spectrum) > n_topics + 1:
         noise = max(noise, _NOISE_BY_SMALLEST * spectrum[-1])
     values = spectrum[:n_topics]
+    noise = min(noise, _FLAT * values[-1])
     ends = np.flatnonzero((values[1:] <= noise) & (values[:-1] > _GAP * values[1:]))
     return int(ends[0]) + 1 if len(ends) else n_topics

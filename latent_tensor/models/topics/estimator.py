@@ -1,0 +1,227 @@
+"""`TopicModel`: checks input, calls the method, and presents the result."""
+
+import numbers
+import os
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from latent_tensor.data import Corpus, Documents, TextPreparation, align, as_corpus, document_tokens
+from latent_tensor.data.preparation import Tokenizer
+from latent_tensor.kernels.devices import open_device
+from latent_tensor.metrics.coherence import mean_npmi, top_words
+from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
+from latent_tensor.models.topics import saving, tables
+from latent_tensor.models.topics.fitting import fit_topics
+from latent_tensor.models.topics.inference import infer_proportions, infer_single_topic
+from latent_tensor.storage import replacing, write_archive
+
+MAX_TOPICS = 2000
+MAX_CELLS = 2**31  # topics × words
+_COHERENCE_DOCUMENTS = 100_000
+
+
+class TopicModel(TransformerMixin, BaseEstimator):
+    """Latent Dirichlet allocation from word moments, refined by likelihood.
+
+    Args:
+        n_topics: How many topics.
+        refine: False gives the pure moment estimator.
+        concentration: α₀ of the moments; 0 is the mixture with a single topic in each document.
+            It hardly matters with `refine`, which learns the prior.
+        preparation: How text becomes counts.
+        tokenizer: A function from a text to its tokens; short for that setting of `preparation`.
+        device: "cpu" or "cuda".
+        n_jobs: Threads. The result is the same for any number.
+        random_state: The seed of the eigensolver's and the power method's starts.
+        progress: Whether to show a bar. None shows one on a terminal.
+
+    Attributes:
+        components_: (topics, words); rows sum to 1 and come in order of falling share.
+        vocabulary_: The word of each column, or None for counts without names.
+        shares_: Each topic's share of the tokens.
+        prior_: The Dirichlet prior on a document's proportions.
+        coherence_: Each topic's NPMI in the training documents.
+        summary_: What preparation kept and dropped.
+        diagnostics_: The spectrum and residual of the moment step.
+        notes_: What a reader should know about this fit. Each is also a warning.
+        n_iter_: Passes of refinement; 0 where the moment estimate stands.
+    """
+
+    def __init__(
+        self,
+        n_topics: int = 10,
+        *,
+        refine: bool = True,
+        concentration: float = 1.0,
+        preparation: TextPreparation | None = None,
+        tokenizer: Tokenizer | None = None,
+        device: str = "cpu",
+        n_jobs: int | None = -1,
+        random_state: int | np.random.Generator | None = 0,
+        progress: bool | None = None,
+    ) -> None:
+        self.n_topics = n_topics
+        self.refine = refine
+        self.concentration = concentration
+        self.preparation = preparation
+        self.tokenizer = tokenizer
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Learn topics from texts, token lists, bags of words, counts or a `Corpus`."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: None = None) -> np.ndarray | pd.DataFrame:
+        """`fit`, then `transform`, reading the documents once."""
+        corpus = self._fit(X)
+        return self._labelled(self._proportions(corpus.counts), X, corpus.index)
+
+    def transform(self, X: Any) -> np.ndarray | pd.DataFrame:
+        """Topic proportions (documents, topics); the prior's mean for an empty document.
+
+        Labelled documents (pandas or a `Corpus`) give a DataFrame on their index.
+        """
+        corpus = self.prepare(X)
+        return self._labelled(self._proportions(corpus.counts), X, corpus.index)
+
+    def prepare(self, X: Any) -> Corpus:
+        """New documents as counts in this model's columns. Its `summary` has the unseen share."""
+        check_is_fitted(self)
+        n_words = self.components_.shape[1]
+        return align(X, self.vocabulary_, n_words, self.preparation_, n_jobs=self.n_jobs)
+
+    def perplexity(self, X: Any) -> float:
+        """Of half of each document's tokens, given the other half. Lower is better."""
+        shown, hidden = split_tokens(self.prepare(X).counts)
+        return predictive_perplexity(self.components_, self._proportions(shown), hidden)
+
+    def score(self, X: Any, y: None = None) -> float:
+        """The mean log probability of a hidden token, −log `perplexity`. Higher is better."""
+        return -float(np.log(self.perplexity(X)))
+
+    def topics(self, n_words: int = 10) -> pd.DataFrame:
+        """Each topic's `share`, probable `words`, `distinctive` words and `coherence`."""
+        words = self._words()
+        return tables.topic_table(self.components_, self.shares_, self.coherence_, words, n_words)
+
+    def top_words(self, n_words: int = 10) -> pd.DataFrame:
+        """`topic`, `word` and `probability` for each topic's most probable words."""
+        words = self._words()
+        return tables.word_table(self.components_, words, n_words)
+
+    def word_topics(self, document: Any) -> pd.DataFrame:
+        """The likeliest `topic` of each `word` in one document, and its `probability`.
+
+        A text or token list gives a row for each token in order, with no topic for those that the
+        model lacks. A row of counts or a bag gives a row for each distinct word.
+        """
+        if isinstance(document, pd.Series):
+            document = document.to_frame().T
+        is_matrix = sparse.issparse(document) or isinstance(document, pd.DataFrame)
+        corpus = self.prepare(
+            document.reshape(1, -1)
+            if sparse.issparse(document)
+            else document
+            if is_matrix
+            else [document]
+        )
+        if len(corpus) != 1:
+            raise ValueError(f"word_topics takes one document, not {len(corpus)}.")
+        if corpus.source is not None and corpus.source.is_counts:
+            columns = corpus.counts.indices
+            words = self._words()[columns]
+        else:
+            words = np.array(document_tokens(document, self.preparation_), object)
+            columns = pd.Index(self._words(), dtype=object).get_indexer(words)
+        proportions = self._proportions(corpus.counts)[0]
+        return tables.assignment_table(self.components_, proportions, words, columns)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The columns of `transform`: topic_0, topic_1, …"""
+        check_is_fitted(self)
+        return np.array([f"topic_{i}" for i in range(len(self.components_))], object)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, which `latent_tensor.load` opens."""
+        check_is_fitted(self)
+        with replacing(path) as file:
+            write_archive(saving.to_archive(self), file)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        # scikit-learn's word for input that must be whole numbers.
+        tags.input_tags.categorical = True
+        return tags
+
+    def _fit(self, X: Any) -> Corpus:
+        if not isinstance(self.n_topics, numbers.Integral) or not 1 <= self.n_topics <= MAX_TOPICS:
+            raise ValueError(
+                f"n_topics must be a whole number from 1 to {MAX_TOPICS:,}, not {self.n_topics!r}."
+            )
+        n_topics, rng = int(self.n_topics), np.random.default_rng(self.random_state)
+        with open_device(self.device, self.n_jobs) as device:
+            corpus = as_corpus(X, self._preparation(X), n_jobs=self.n_jobs)
+            _check_size(corpus, n_topics)
+            fit = fit_topics(
+                device, corpus.counts, n_topics, self.concentration, self.refine, rng, self.progress
+            )
+        step = -(-len(corpus) // _COHERENCE_DOCUMENTS)
+        self.coherence_ = mean_npmi(top_words(fit.topics), corpus.counts, step, self.n_jobs)
+        self.components_, self.shares_, self.prior_ = fit.topics, fit.shares, fit.prior
+        self.diagnostics_, self.n_iter_ = fit.diagnostics, fit.n_passes
+        self.vocabulary_, self.n_features_in_ = corpus.vocabulary, corpus.counts.shape[1]
+        self.preparation_, self.summary_ = corpus.preparation, corpus.summary
+        self.notes_ = fit.diagnostics.notes(n_topics)
+        for note in self.notes_:
+            warnings.warn(note, stacklevel=3)
+        return corpus
+
+    def _preparation(self, X: Any) -> TextPreparation | None:
+        if not isinstance(self.preparation, TextPreparation | None):
+            raise ValueError(
+                f"preparation must be a TextPreparation, not {self.preparation!r:.60}."
+            )
+        if self.tokenizer is None:
+            return self.preparation
+        given = self.preparation or (X.preparation if isinstance(X, Corpus) else None)
+        return replace(given or TextPreparation(), tokenizer=self.tokenizer)
+
+    def _proportions(self, counts: sparse.csr_array) -> np.ndarray:
+        with open_device(self.device, self.n_jobs) as device:
+            if self.prior_.any():
+                return infer_proportions(device, counts, self.components_, self.prior_)
+            return infer_single_topic(device, counts, self.components_, self.shares_)
+
+    def _labelled(self, values: np.ndarray, X: Any, index: pd.Index) -> np.ndarray | pd.DataFrame:
+        if isinstance(X, pd.Series | pd.DataFrame | Corpus | Documents | dict):
+            return pd.DataFrame(values, index, self.get_feature_names_out(), copy=False)
+        return values
+
+    def _words(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.arange(self.n_features_in_) if self.vocabulary_ is None else self.vocabulary_
+
+
+def _check_size(corpus: Corpus, n_topics: int) -> None:
+    n_words, n_filled = corpus.counts.shape[1], len(corpus) - corpus.summary.empty_documents
+    # scikit-learn's checks look for the bracketed words.
+    for n, kind in (n_words, "words (n_features"), (n_filled, "documents with words (n_samples"):
+        if n_topics > n:
+            raise ValueError(f"{n_topics} topics are more than the {n} {kind}={n}). Ask for fewer.")
+    if n_topics * n_words > MAX_CELLS:
+        raise ValueError(
+            f"{n_topics:,} topics of {n_words:,} words are above the limit of {MAX_CELLS:,} "
+            "probabilities. Count fewer words, or ask for fewer topics."
+        )
