@@ -1,0 +1,1 @@
+"""Every measured figure, beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,42 @@
+"""Run the chosen cases, one after another, and print each as a Markdown table."""
+
+import argparse
+import os
+import platform
+
+from benchmarks import corpora, costs, hardware, peers, quality
+from benchmarks.timing import print_table
+
+CASES = {
+    "topics": quality.topics,
+    "text": costs.text,
+    "transform": costs.transform,
+    "size": costs.size,
+    "command": costs.command,
+    "threads": hardware.threads,
+    "gpu": hardware.gpu,
+    "gpu-kernels": hardware.gpu_kernels,
+}
+DEFAULT_CASES = ["text", "transform", "size", "command", "topics"]
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}")
+    add("--corpora", nargs="+", choices=corpora.TOPICS, default=corpora.HEADLINE)
+    add("--peers", nargs="*", choices=peers.FITTERS, default=list(peers.FITTERS))
+    add("--seeds", type=int, default=3, help="runs of ours; the median counts")
+    add("--tomotopy-seeds", type=int, default=3, help="runs of tomotopy; other peers run once")
+    add("--cores", type=int, default=2, help="for ours and the peers alike")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for name in options.cases or DEFAULT_CASES:
+        print(f"\n## {name}\n", flush=True)
+        print_table(CASES[name](options))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Tables as CSV that a spreadsheet opens safely."""
+
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+# What a spreadsheet would run. A plain signed number is only a number.
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
+_DIGITS = 6
+
+
+def write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
+    """Write the columns as UTF-8. Text that looks like a formula gets a leading apostrophe."""
+    names = _as_text(pa.array([str(name) for name in table.columns])).to_pylist()
+    csv.write_csv(pa.table([_cells(column) for _, column in table.items()], names=names), file)
+
+
+def rounded(values: np.ndarray) -> np.ndarray:
+    """Proportions with as many digits as they have."""
+    return values.round(_DIGITS)
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    if column.dtype.kind in "biuf":
+        return pa.array(column, from_pandas=True)
+    return _as_text(
+        pa.array(column.map(str, na_action="ignore").tolist(), pa.large_string(), from_pandas=True)
+    )
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    risky = pc.and_not(*(pc.match_substring_regex(cells, rule) for rule in (_FORMULA, _NUMBER)))
+    return pc.if_else(risky, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
