@@ -10,7 +10,8 @@ from benchmarks.timing import timed
 from latent_tensor.data import as_corpus
 from latent_tensor.kernels.devices import open_device
 from latent_tensor.metrics import coherence, completion_perplexity, diversity
-from latent_tensor.models.topics.refine import SMOOTHING, refine_topics
+from latent_tensor.models.topics.refine import refine_topics
+from latent_tensor.models.topics.regularisation import SMOOTHING
 from latent_tensor.models.topics.start import Estimate
 from latent_tensor.moments import WeightedDocuments
 

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from latent_tensor.kernels.device import (
-    UNITS_PER_WORD,
     Device,
     Result,
     Shard,
@@ -40,6 +38,7 @@ class Cpu(Device):
 
     def __init__(self, workers: Workers | None = None) -> None:
         self.workers = workers or Workers(1)
+        self._tallies = np.empty(0, np.int32)
 
     def to_host(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -51,6 +50,13 @@ class Cpu(Device):
 
     def zeros(self, shape: tuple[int, ...]) -> np.ndarray:
         return self.from_rows(lambda _: 0, shape, np.float32)
+
+    def tallies(self, shape: tuple[int, int, int]) -> np.ndarray:
+        """Integer zeros for each thread, kept between sweeps: their user leaves them at zero."""
+        if self._tallies.shape != shape:
+            zeros = self.zeros((shape[0] * shape[1], shape[2]))
+            self._tallies = zeros.view(np.int32).reshape(shape)
+        return self._tallies
 
     def shards(self, counts: sparse.csr_array, width: int) -> list[Shard]:
         return [CpuShard(self, counts, rows) for rows in shard_rows(counts.indptr)]
@@ -69,17 +75,16 @@ class Cpu(Device):
 class CpuShard(Shard):
     """A view of some rows of a canonical CSR matrix with int32 indices and float32 data."""
 
+    device: Cpu
+
     def __init__(self, device: Cpu, counts: sparse.csr_array, rows: slice) -> None:
-        self.rows = rows
-        self._device = device
+        super().__init__(device, counts, rows)
         self._indptr = counts.indptr[rows.start : rows.stop + 1].astype(np.int64)
         self._entries = counts.indices.astype(np.int32, copy=False), counts.data
-        self._n_documents, self._n_words = rows.stop - rows.start, counts.shape[1]
-        self._n_entries = int(self._indptr[-1] - self._indptr[0])
 
     def describe(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        lengths, peaks, hashes = (np.empty(self._n_documents, t) for t in (float, float, np.uint64))
-        self._device.workers.map(
+        lengths, peaks, hashes = (np.empty(self.n_documents, t) for t in (float, float, np.uint64))
+        self.device.workers.map(
             lambda run: describe_rows(*self._csr(run), lengths[run], peaks[run], hashes[run]),
             self._runs(TILE),
         )
@@ -87,7 +92,7 @@ class CpuShard(Shard):
 
     def times(self, matrix: np.ndarray) -> np.ndarray:
         source = self._tiled(matrix)
-        target = self._device.empty((self._n_documents, source.shape[1]), np.float32)
+        target = self.device.empty((self.n_documents, source.shape[1]), np.float32)
 
         def gather(task: tuple[int, slice]) -> None:
             column, run = task
@@ -95,7 +100,7 @@ class CpuShard(Shard):
 
         runs = self._runs(TILE)
         tasks = [(column, run) for column in range(0, source.shape[1], TILE) for run in runs]
-        self._device.workers.map(gather, tasks)
+        self.device.workers.map(gather, tasks)
         return target[:, : matrix.shape[1]]
 
     def transposed_times(self, matrix: np.ndarray) -> np.ndarray:
@@ -104,15 +109,10 @@ class CpuShard(Shard):
     def gram_times(self, weights: np.ndarray, matrix: np.ndarray) -> np.ndarray:
         return self._scatter(matrix, weights)
 
-    def reset(self, width: int) -> None:
-        self.current, self.previous = (self._device.zeros((self._n_documents, width)) for _ in "ab")
-        self._tallies: np.ndarray | None = None
-
     def sweep(self, sweep: Sweep, weights: np.ndarray | None = None) -> np.ndarray | None:
-        workers, shape = self._device.workers, sweep.table.shape
+        workers, shape = self.device.workers, sweep.table.shape
         model = (sweep.table, sweep.inverse_totals, sweep.prior)
-        numbers = [sweep.discount, sweep.momentum, bool(sweep.word_floor), sweep.word_floor or 0]
-        settings = (*np.array(numbers, np.float32), sweep.n_steps)
+        settings = sweep.settings
         runs = self._runs(shape[1] * sweep.n_steps)
 
         def update(run: slice, tally: tuple[np.ndarray, ...]) -> None:
@@ -122,55 +122,45 @@ class CpuShard(Shard):
         if weights is None:
             workers.map(lambda run: update(run, _NO_TALLY), runs)
             return None
-        if self._tallies is None:
-            n_tallies = min(
-                workers.n_threads, 1 + self._n_entries // shape[0] // _ENTRIES_PER_TALLY
-            )
-            zeros = self._device.zeros((n_tallies * shape[0], shape[1]))
-            self._tallies = zeros.view(np.int32).reshape(n_tallies, *shape)
-        tallies, units = self._tallies, self._units
+        n_tallies = min(workers.n_threads, 1 + self.n_entries // shape[0] // _ENTRIES_PER_TALLY)
+        tallies, units = self.device.tallies((n_tallies, *shape)), self._units
         workers.map_with_slots(
             lambda run, slot: update(run, (weights[run], units, tallies[slot])), runs, len(tallies)
         )
-        counts = self._device.empty(shape, np.float32)
-        self._device.map_rows(
+        counts = self.device.empty(shape, np.float32)
+        self.device.map_rows(
             lambda words: collect_tallies(tallies, units, words.start, words.stop, counts), shape
         )
         return counts
-
-    @cached_property
-    def _units(self) -> np.ndarray:
-        totals = self.transposed_times(np.ones((self._n_documents, 1), np.float32))[:, 0]
-        return UNITS_PER_WORD / np.maximum(totals, 1)
 
     def _csr(self, run: slice) -> tuple[np.ndarray, ...]:
         return self._indptr[run.start : run.stop + 1], *self._entries
 
     def _runs(self, width: int) -> list[slice]:
         """Runs of documents for a kernel whose result does not depend on the split."""
-        work = self._n_entries * width
-        balanced = min(12 * self._device.workers.n_threads, work // _LEAST_WORK)
+        work = self.n_entries * width
+        balanced = min(12 * self.device.workers.n_threads, work // _LEAST_WORK)
         return split_rows(self._indptr, max(1, balanced, work // _MOST_WORK))
 
     def _tiled(self, matrix: np.ndarray) -> np.ndarray:
         n_rows, width = matrix.shape
         if width % TILE == 0 and matrix.dtype == np.float32 and matrix.flags.carray:
             return matrix
-        tiled = self._device.empty((n_rows, padded(width, TILE)), np.float32)
+        tiled = self.device.empty((n_rows, padded(width, TILE)), np.float32)
 
         def fill(rows: slice) -> None:
             tiled[rows, :width], tiled[rows, width:] = matrix[rows], 0
 
-        self._device.map_rows(fill, tiled.shape)
+        self.device.map_rows(fill, tiled.shape)
         return tiled
 
     def _scatter(self, matrix: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         source = self._tiled(matrix)
-        n_copies = _power_of_two(self._n_entries / self._n_words / _ENTRIES_PER_COPY)
+        n_copies = _power_of_two(self.n_entries / self.n_words / _ENTRIES_PER_COPY)
         runs = split_rows(self._indptr, min(max(n_copies, 2), _MAX_COPIES))
         columns = range(0, source.shape[1], TILE)
-        shape = (self._n_words, source.shape[1])
-        copies = self._device.zeros((len(runs) * shape[0], shape[1])).reshape(len(runs), *shape)
+        shape = (self.n_words, source.shape[1])
+        copies = self.device.zeros((len(runs) * shape[0], shape[1])).reshape(len(runs), *shape)
 
         def scatter(task: tuple[int, int]) -> None:
             column, copy = task
@@ -180,9 +170,9 @@ class CpuShard(Shard):
                 *self._csr(run), column, *operands, copies[copy], weights is not None, True
             )
 
-        self._device.workers.map(scatter, [(c, copy) for c in columns for copy in range(len(runs))])
+        self.device.workers.map(scatter, [(c, copy) for c in columns for copy in range(len(runs))])
         width = matrix.shape[1]
-        return self._device.from_rows(
+        return self.device.from_rows(
             lambda words: copies[:, words, :width].sum(axis=0), (shape[0], width), np.float32
         )
 

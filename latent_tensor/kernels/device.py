@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
@@ -63,13 +64,23 @@ class Sweep:
     word_floor: float | None = None
     n_steps: int = 1
 
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        """For kernels: discount, momentum, the discount of words, their floor, and the steps."""
+        numbers = [self.discount, self.momentum, bool(self.word_floor), self.word_floor or 0]
+        return *np.array(numbers, np.float32), self.n_steps
+
 
 class Shard(ABC):
     """A run of documents X on a device, with the topic counts that sweeps keep for them."""
 
-    rows: slice  # its place in the corpus
-    current: Array  # (documents, width) topic counts after the last sweep
-    previous: Array  # and after the one before
+    def __init__(self, device: "Device", counts: sparse.csr_array, rows: slice) -> None:
+        self.device, self.rows = device, rows
+        self.n_documents, self.n_words = rows.stop - rows.start, counts.shape[1]
+        self.n_entries = int(counts.indptr[rows.stop] - counts.indptr[rows.start])
+        # (documents, width) topic counts after the last sweep, and after the one before.
+        self.current: Array = None
+        self.previous: Array = None
 
     @abstractmethod
     def describe(self) -> tuple[Array, Array, Array]:
@@ -87,13 +98,21 @@ class Shard(ABC):
         """Xᵀ diag(weights) X @ matrix."""
         return self.transposed_times(self.times(matrix) * weights[:, None])
 
-    @abstractmethod
     def reset(self, width: int) -> None:
         """Give every document topic counts of zero."""
+        self.current = self.device.zeros((self.n_documents, width))
+        self.previous = self.device.zeros((self.n_documents, width))
 
     @abstractmethod
     def sweep(self, sweep: Sweep, weights: Array | None = None) -> Array | None:
         """Update the documents. Given their weights, return the last step's word-topic counts."""
+
+    @cached_property
+    def _units(self) -> Array:
+        """The integer that stands for one token of each word."""
+        xp = self.device.xp
+        totals = self.transposed_times(xp.ones((self.n_documents, 1), np.float32))[:, 0]
+        return UNITS_PER_WORD / xp.maximum(totals, 1)
 
 
 class Device(ABC):

@@ -11,6 +11,27 @@ from latent_tensor.kernels.threads import Workers
 
 @contextmanager
 def open_device(name: str, n_jobs: int | None) -> Iterator[Device]:
-    """The CPU with `n_jobs` threads."""
+    """ "cpu" or "cuda", with `n_jobs` threads for the work that falls to the CPU."""
+    if name not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'cpu' or 'cuda', not {name!r}.")
     with single_threaded_blas(), Workers(n_jobs) as workers:
-        yield Cpu(workers)
+        yield Cpu(workers) if name == "cpu" else _open_cuda(workers)
+
+
+def _open_cuda(workers: Workers) -> Device:
+    try:
+        import cupy
+
+        from latent_tensor.kernels.cuda import Cuda
+    except ImportError as error:
+        raise RuntimeError(
+            "The device 'cuda' needs an NVIDIA GPU, CuPy and numba-cuda. Install latent-tensor "
+            f"with its cuda12 or cuda13 extra, or use 'cpu'. ({str(error).strip().splitlines()[0]})"
+        ) from error
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        raise RuntimeError(
+            f"The device 'cuda' needs an NVIDIA GPU, and none can be used ({error}). Use 'cpu'."
+        ) from error
+    return Cuda(cupy, workers)

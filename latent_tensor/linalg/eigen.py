@@ -1,5 +1,6 @@
 """The leading eigenpairs of a symmetric operator, by subspace iteration."""
 
+import numbers
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,12 @@ def top_eigenpairs(
     the ratio of the first magnitude outside the block to λᵢ.
     """
     device, size = device_of(operator), operator.shape[0]
+    if tuple(operator.shape) != (size, size):
+        raise ValueError(
+            f"A square, symmetric matrix is needed, not one of shape {operator.shape}."
+        )
+    if not isinstance(rank, numbers.Integral) or not 1 <= rank <= size:
+        raise ValueError(f"rank must be a whole number from 1 to the size, {size}; not {rank}.")
     xp, dtype = device.xp, np.result_type(operator.dtype, np.float32)
     width = padded(int(_OVERSAMPLING * rank), _BLOCK_MULTIPLE)
     if width >= size:
@@ -50,6 +57,8 @@ def top_eigenpairs(
     independent = overlaps > overlaps[-1] * np.finfo(dtype).eps ** 0.5
     axes = axes[:, independent] / xp.sqrt(overlaps[independent])
     projected = axes.T @ device.inner(basis, images) @ axes
+    if not xp.isfinite(projected).all():
+        raise ValueError("The matrix holds NaN or infinity.")
     values, rotation = xp.linalg.eigh((projected + projected.T) / 2)
     leading = axes @ rotation[:, ::-1][:, :rank]
     return Eigenpairs(values[::-1], device.product(basis, leading), device.product(images, leading))
@@ -58,10 +67,12 @@ def top_eigenpairs(
 def _random_block(
     device: Device, shape: tuple[int, int], dtype: np.dtype, rng: np.random.Generator
 ) -> Array:
-    """Uniform values from single random bytes, which are quick to draw and to send to a device."""
+    """Columns of about unit length from single bytes, which are quick to draw and to send."""
     draws = np.frombuffer(rng.bytes(shape[0] * shape[1]), np.uint8).reshape(shape)
     draws = device.xp.asarray(draws)
-    return device.from_rows(lambda rows: draws[rows].astype(dtype) - 127.5, shape, dtype)
+    return device.from_rows(
+        lambda rows: (draws[rows].astype(dtype) - 127.5) / (74 * shape[0] ** 0.5), shape, dtype
+    )
 
 
 def _condition(device: Device, block: Array) -> Array:

@@ -38,7 +38,7 @@ class Whitening:
 def whiten(
     second_moment: SymmetricOperator,
     rank: int,
-    rng: np.random.Generator,
+    random_state: int | np.random.Generator | None = 0,
     scale: Array | None = None,
     n_passes: int = 20,
 ) -> Whitening:
@@ -49,7 +49,7 @@ def whiten(
     """
     device = device_of(second_moment)
     operator = second_moment if scale is None else Scaled(second_moment, scale)
-    pairs = top_eigenpairs(operator, rank, rng, n_passes)
+    pairs = top_eigenpairs(operator, rank, np.random.default_rng(random_state), n_passes)
     values = pairs.spectrum[:rank]
     rounding = _ROUNDING_ERRORS * np.finfo(pairs.vectors.dtype).eps
     values = values[values > rounding * abs(pairs.spectrum[:1])]

@@ -29,6 +29,7 @@ _LENGTH_CAP_IN_MEDIANS = 2
 # Up to this rank, forming the whitened tensor once is cheaper than a pass in every power step.
 _MAX_DENSE_RANK = 160
 _MAX_CELLS = 2**26
+_ROUNDING = 1e-6
 
 
 class WordMoments:
@@ -108,7 +109,7 @@ class SecondMoment:
 
     def to_coo(self) -> Any:
         """The (words, words) matrix as `sparse.COO`, for up to 8,192 words."""
-        return _to_coo(self.device, self.shape, self.__matmul__)
+        return _to_coo(self.device, self.shape, self.__matmul__, self.repeats)
 
 
 @dataclass(frozen=True, repr=False)
@@ -153,9 +154,11 @@ class ThirdMoment:
 
     def to_coo(self) -> Any:
         """The (words, words, words) tensor as `sparse.COO`, for up to 406 words."""
-        return _to_coo(
-            self.device, (self.dimension,) * 3, lambda eye: self._project(eye, self.second @ eye)
-        )
+
+        def form(eye: Array) -> Array:
+            return self._project(eye, self.second @ eye)
+
+        return _to_coo(self.device, (self.dimension,) * 3, form, self.repeats)
 
     def _project(self, basis: Array, images: Array) -> Array:
         """M₃(W, W, W) as an array, given W and M₂ W."""
@@ -196,7 +199,7 @@ def _checked(block: Array, n_words: int) -> Array:
     return block.astype(np.float32, copy=False)
 
 
-def _to_coo(device: Device, shape: tuple[int, ...], from_identity: Any) -> Any:
+def _to_coo(device: Device, shape: tuple[int, ...], from_identity: Any, repeats: Array) -> Any:
     if shape[0] ** len(shape) > _MAX_CELLS:
         raise ValueError(
             f"A moment of shape {shape} has more than {_MAX_CELLS:,} cells. Use it as it is, "
@@ -205,4 +208,11 @@ def _to_coo(device: Device, shape: tuple[int, ...], from_identity: Any) -> Any:
     import sparse  # slow to import
 
     dense = from_identity(device.xp.eye(shape[0], dtype=np.float32))
-    return sparse.COO.from_numpy(device.to_host(dense).astype(float))
+    dense, repeats = device.to_host(dense).astype(float), device.to_host(repeats)
+    # An entry that names a word twice is a difference of sums no larger than its `repeats`, and
+    # where it should vanish it is left with their rounding error.
+    for word, limit in enumerate(_ROUNDING * repeats):
+        for view in (np.moveaxis(dense, axis, -1) for axis in range(dense.ndim)):
+            entries = view[word, word : word + 1]
+            entries[abs(entries) <= limit] = 0
+    return sparse.COO.from_numpy(dense)

@@ -1,15 +1,4 @@
-import os
-from pathlib import Path
-
 import pytest
-
-
-@pytest.fixture(scope="session")
-def corpora():
-    folder = os.environ.get("LATENT_TENSOR_DATA")
-    if not folder:
-        pytest.skip("LATENT_TENSOR_DATA is unset, so there are no real corpora to read")
-    return Path(folder) / "corpora"
 
 
 @pytest.fixture

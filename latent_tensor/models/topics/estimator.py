@@ -127,15 +127,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
         model lacks. A row of counts or a bag gives a row for each distinct word.
         """
         if isinstance(document, pd.Series):
-            document = document.to_frame().T
-        is_matrix = sparse.issparse(document) or isinstance(document, pd.DataFrame)
-        corpus = self.prepare(
-            document.reshape(1, -1)
-            if sparse.issparse(document)
-            else document
-            if is_matrix
-            else [document]
-        )
+            batch = document.to_frame().T
+        elif sparse.issparse(document) and document.ndim == 1:
+            batch = document.reshape(1, -1)
+        else:
+            batch = document if getattr(document, "ndim", 1) == 2 else [document]
+        corpus = self.prepare(batch)
         if len(corpus) != 1:
             raise ValueError(f"word_topics takes one document, not {len(corpus)}.")
         if corpus.source is not None and corpus.source.is_counts:
@@ -170,7 +167,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
             raise ValueError(
                 f"n_topics must be a whole number from 1 to {MAX_TOPICS:,}, not {self.n_topics!r}."
             )
-        n_topics, rng = int(self.n_topics), np.random.default_rng(self.random_state)
+        if self.refine not in (True, False):
+            raise ValueError(f"refine must be True or False, not {self.refine!r}.")
+        n_topics, rng = int(self.n_topics), _generator(self.random_state)
         with open_device(self.device, self.n_jobs) as device:
             corpus = as_corpus(X, self._preparation(X), n_jobs=self.n_jobs)
             _check_size(corpus, n_topics)
@@ -212,6 +211,17 @@ class TopicModel(TransformerMixin, BaseEstimator):
     def _words(self) -> np.ndarray:
         check_is_fitted(self)
         return np.arange(self.n_features_in_) if self.vocabulary_ is None else self.vocabulary_
+
+
+def _generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"random_state, the seed, must be a whole number from 0 up, not {random_state!r}."
+        ) from None
 
 
 def _check_size(corpus: Corpus, n_topics: int) -> None:

@@ -9,15 +9,17 @@ from latent_tensor.kernels.device import Array, Device, padded
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
 from latent_tensor.models.progress import progress_bar
 from latent_tensor.models.topics.inference import infer_proportions
-from latent_tensor.models.topics.refine import SMOOTHING, refine_topics
+from latent_tensor.models.topics.refine import refine_topics
+from latent_tensor.models.topics.regularisation import SMOOTHING, measure_doubt, sample_step
 from latent_tensor.models.topics.start import Estimate, MomentDiagnostics, estimate_topics
 from latent_tensor.moments import WeightedDocuments, WordMoments
 
 # Passes of the eigensolver. A start needs less accuracy than a final answer.
 _PASSES_TO_START, _PASSES_TO_FINISH = 7, 16
-# The moment estimate is a rival when refinement moved this many times its noise, and this share of
-# the tokens. A sample of this many entries then decides.
-_RIVAL_DISTANCE, _RIVAL_LEAST_MOVE, _RIVAL_SAMPLE = 10.0, 0.02, 100_000
+# A word is absent from a topic below this share of its mean probability in all. With less than
+# the second share of absences, the moment estimate is a rival.
+_ABSENT, _FEW_ABSENCES = 0.05, 0.5
+_CLOSE = 1.003  # a start with at most this many times the perplexity is worth a search for its α₀
 _LOG_CONCENTRATIONS = np.log(0.02), np.log(50)
 
 
@@ -49,19 +51,21 @@ def fit_topics(
         moments = WordMoments(documents, concentration)
         start, diagnostics = estimate_topics(moments, n_topics, rng, _PASSES_TO_START)
         bar.set_description("Refining", refresh=False)
-        refined = refine_topics(documents, start)
+        doubt = measure_doubt(counts, documents, n_topics)
+        refined = refine_topics(documents, start, doubt)
         topics, shares, order = _distributions(device, refined.counts)
         fit = Fit(topics, shares, refined.prior[order], diagnostics, refined.n_passes)
 
         # Where topics overlap so much that no zeros hold them in place, the sweeps' approximation
         # drifts them apart, and predicts worse for it. The moments have no such bias.
-        least_move = max(_RIVAL_DISTANCE * start.noise, _RIVAL_LEAST_MOVE)
-        if _share_moved(documents, start, refined.counts) < least_move:
+        if n_topics == 1 or doubt == 1 or _share_absent(device, refined.counts) > _FEW_ABSENCES:
             return fit
-        rival = _as_fit(documents, start, concentration, diagnostics)
-        if _best(device, counts, [fit, rival]) is fit:
+        fits = [fit, _as_fit(documents, start, concentration, diagnostics)]
+        of_fit, of_start = _perplexities(device, counts, fits)
+        if of_start > _CLOSE * of_fit:
             return fit
-        return _best(device, counts, [rival, _fit_with_concentration(documents, n_topics, rng)])
+        fits.append(_fit_with_concentration(documents, n_topics, rng))
+        return fits[np.argmin(_perplexities(device, counts, fits))]
 
 
 def _fit_by_moments(
@@ -102,12 +106,16 @@ def _as_fit(
     return Fit(topics, shares, concentration * shares, diagnostics)
 
 
-def _share_moved(documents: WeightedDocuments, start: Estimate, counts: Array) -> float:
-    sizes = counts.sum(axis=0)
-    moved = documents.device.sum_rows(
-        lambda words: abs(counts[words] - start.topics[words] * sizes).sum(), counts.shape
-    )
-    return float(moved) / (2 * documents.n_tokens)
+def _share_absent(device: Device, counts: Array) -> float:
+    """The share of topics from which a token's word is absent, on average over tokens."""
+    sizes = counts.sum(axis=0) + SMOOTHING
+
+    def absent(words: slice) -> Array:
+        probabilities = counts[words] / sizes
+        low = probabilities < _ABSENT * probabilities.mean(axis=1, keepdims=True)
+        return low.mean(axis=1) @ counts[words].sum(axis=1)
+
+    return float(device.sum_rows(absent, counts.shape) / sizes.sum())
 
 
 def _distributions(device: Device, counts: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -121,9 +129,9 @@ def _distributions(device: Device, counts: Array) -> tuple[np.ndarray, np.ndarra
     return device.to_host(topics), shares / shares.sum(), order
 
 
-def _best(device: Device, counts: sparse.csr_array, fits: list[Fit]) -> Fit:
-    """The fit that best completes a sample of the documents, at any of the fits' concentrations."""
-    shown, hidden = split_tokens(counts[:: max(1, counts.nnz // _RIVAL_SAMPLE)])
+def _perplexities(device: Device, counts: sparse.csr_array, fits: list[Fit]) -> list[float]:
+    """Of each fit on a sample of the documents, at the best of the fits' concentrations."""
+    shown, hidden = split_tokens(counts[:: sample_step(counts)])
     concentrations = [fit.prior.sum() or 1 for fit in fits]
 
     def perplexity(fit: Fit) -> float:
@@ -131,4 +139,4 @@ def _best(device: Device, counts: sparse.csr_array, fits: list[Fit]) -> Fit:
         proportions = (infer_proportions(device, shown, fit.topics, prior) for prior in priors)
         return min(predictive_perplexity(fit.topics, each, hidden) for each in proportions)
 
-    return min(fits, key=perplexity) if hidden.nnz else fits[0]
+    return [perplexity(fit) if hidden.nnz else 1.0 for fit in fits]

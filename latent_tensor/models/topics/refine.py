@@ -11,53 +11,16 @@ import numpy as np
 
 from latent_tensor.kernels.device import EXTRAPOLATION_FLOOR, Array, Device, Shard, Sweep
 from latent_tensor.models.topics.prior import PriorLearner
+from latent_tensor.models.topics.regularisation import Regularisation
 from latent_tensor.models.topics.start import Estimate
 from latent_tensor.moments import WeightedDocuments
 
-# The constants were chosen together on six corpora and on planted ones; docs/topics.md has the
-# reasons. This one is the pseudo-count of every word in every topic of the result.
-SMOOTHING = 0.04
-_START_PRIOR, _START_STEPS, _START_BLEND = 0.1, 2, 0.1
+_START_PRIOR, _START_STEPS = 0.1, 2
 _MOMENTUM = 0.92
-# Pass t is the last if it moves less than t times this share of the tokens between topics.
+# Pass t is the last if it moves less than t times this share of a topic's tokens, on average.
 _TOLERANCE = 2e-4
-# Word-topic cells for each token at which data count as fully scarce.
-_SCARCE = 0.25
-# Words from this frequency up are pulled apart in full; the pull falls with its square below.
-_COMMON, _PULL_SATURATION = 0.004, 5.0
-
-
-@dataclass(frozen=True)
-class Regularisation:
-    """What the sweeps add to plain collapsed inference. It fades as data become plentiful.
-
-    Attributes:
-        smoothing: The pseudo-count during sweeps. More than the result's keeps rare words mobile.
-        discount: How many times a token is taken out of its document's counts. Above 1, it also
-            takes out the token's pull on its neighbours.
-        max_concentration: A limit on α₀ in sweeps. Expected counts are smoother than real ones, so
-            the learnt prior runs high, and a high one lets topics over-sharpen.
-        pull: How hard common words are drawn to the topics that favour them. In long documents
-            the likelihood hardly cares where such words go, and readers do.
-    """
-
-    smoothing: float
-    discount: float
-    max_concentration: float
-    pull: float
-
-    @classmethod
-    def choose(
-        cls, n_topics: int, n_words: int, n_tokens: float, length: float
-    ) -> "Regularisation":
-        """For a corpus whose documents have the mean `length`."""
-        scarcity = min(1.0, n_topics * n_words / n_tokens / _SCARCE)
-        return cls(
-            smoothing=SMOOTHING + 0.08 * scarcity * length / (length + 40),
-            discount=1.2 + 0.8 * scarcity * length / (length + 40),
-            max_concentration=max(4.0, 3 * n_topics / length) / scarcity**0.5,
-            pull=scarcity * (length / (length + 2 * n_topics)) ** 2,
-        )
+# Words of this frequency or rank are pulled apart in full; the pull falls with its square below.
+_COMMON, _COMMON_RANK, _PULL_SATURATION = 0.004, 10, 5.0
 
 
 @dataclass(frozen=True)
@@ -69,15 +32,16 @@ class Refined:
     n_passes: int
 
 
-def refine_topics(documents: WeightedDocuments, start: Estimate) -> Refined:
+def refine_topics(documents: WeightedDocuments, start: Estimate, doubt: float = 1.0) -> Refined:
     """Sweep from `start` until the topics settle."""
     device, (_, n_topics) = documents.device, start.topics.shape
     xp, totals, n_tokens = device.xp, documents.word_totals, documents.n_tokens
     length = n_tokens / float(documents.weights @ (documents.lengths > 0))
-    settings = Regularisation.choose(n_topics, int((totals > 0).sum()), n_tokens, length)
+    settings = Regularisation.choose(doubt, n_topics, length)
     frequencies = totals / np.float32(n_tokens)
-    common = xp.flatnonzero(frequencies > _COMMON / 8)
-    pulls = settings.pull * xp.minimum(frequencies[common, None] / _COMMON, 1) ** 2
+    threshold = min(_COMMON, float(xp.sort(frequencies[frequencies > 0])[-_COMMON_RANK:][0]))
+    common = xp.flatnonzero(frequencies > threshold / 8)
+    pulls = settings.pull * xp.minimum(frequencies[common, None] / threshold, 1) ** 2
     learner, present = PriorLearner(documents, n_topics), device.pad(np.ones(n_topics))
 
     def visit(shard: Shard, sweep: Sweep, prior: Array, numerators: Array) -> Array:
@@ -85,21 +49,21 @@ def refine_topics(documents: WeightedDocuments, start: Estimate) -> Refined:
         numerators += learner.numerators(shard, prior)
         return counts
 
-    prior = np.full(n_topics, _START_PRIOR)
-    counts = earlier = _first_counts(documents, start, frequencies, present)
+    prior = _START_PRIOR * (n_topics * device.to_host(start.shares)) ** settings.trust
+    counts = earlier = _first_counts(documents, start.topics, settings.blend * frequencies, prior)
     n_passes, momentum = 0, 0.0
     while True:
         table, sums, moved = _extrapolate(device, counts, earlier, momentum, settings.smoothing)
-        if n_passes and moved / n_tokens < _TOLERANCE * n_passes:
+        if n_passes and float((moved / sums)[:n_topics].mean()) < _TOLERANCE * n_passes:
             return Refined(counts[:, :n_topics], prior, n_passes)
         before = table[common]
         table[common] = after = _pull_apart(before, present / sums, pulls, n_topics)
         sums += (after - before).sum(axis=0)
 
         learnt, numerators = device.pad(prior), xp.zeros(len(present))
-        limited = learnt * float(min(1, settings.max_concentration / prior.sum()))
+        working = device.pad(settings.working_prior(prior, device.to_host(sums)[:n_topics]))
         sweep = Sweep(
-            table, present / sums, limited, settings.discount, momentum, settings.smoothing
+            table, present / sums, working, settings.discount, momentum, settings.smoothing
         )
         earlier = counts
         counts = documents.add_up(partial(visit, sweep=sweep, prior=learnt, numerators=numerators))
@@ -109,12 +73,12 @@ def refine_topics(documents: WeightedDocuments, start: Estimate) -> Refined:
 
 
 def _first_counts(
-    documents: WeightedDocuments, start: Estimate, frequencies: Array, present: Array
+    documents: WeightedDocuments, topics: Array, blur: Array, prior: np.ndarray
 ) -> Array:
     """Fold the documents into the start, blurred so that it rules no word out."""
-    table = documents.device.pad(start.topics)
-    table += frequencies[:, None] * (_START_BLEND * present)
-    sweep = Sweep(table, present, _START_PRIOR * present, discount=0, n_steps=_START_STEPS)
+    pad = documents.device.pad
+    table, present = pad(topics + blur[:, None]), pad(np.ones(len(prior)))
+    sweep = Sweep(table, present, pad(prior), discount=0, n_steps=_START_STEPS)
 
     def fold_in(shard: Shard) -> Array:
         shard.reset(len(present))
@@ -125,8 +89,8 @@ def _first_counts(
 
 def _extrapolate(
     device: Device, counts: Array, earlier: Array, momentum: float, smoothing: float
-) -> tuple[Array, Array, float]:
-    """The next pass's table, its column sums, and how many tokens the last pass moved."""
+) -> tuple[Array, Array, Array]:
+    """The next pass's table, its column sums, and the tokens that each topic last exchanged."""
     xp, table = device.xp, device.empty(counts.shape, np.float32)
 
     def fill(words: slice) -> Array:
@@ -139,7 +103,7 @@ def _extrapolate(
         return xp.stack([ones @ table[words], moved])
 
     sums, moved = device.sum_rows(fill, counts.shape)
-    return table, sums, float(moved.sum()) / 2
+    return table, sums, moved / 2
 
 
 def _pull_apart(rows: Array, inverse_totals: Array, pulls: Array, n_topics: int) -> Array:

@@ -17,7 +17,7 @@ _WORD_POWER = -0.25
 _POWER_STEPS, _POWER_TOLERANCE = 30, 1e-4
 # The third moment needs this many documents of three words for each topic, or most of the corpus.
 _TRIPLES_PER_TOPIC = 20
-# Eigenvalues look like noise below these multiples of the most negative one, which is noise, or of
+# Eigenvalues look like noise below these multiples of the most negative ones, which are noise, or of
 # the block's smallest. Topics end where a gap of the last size leads down to such a value.
 _NOISE_BY_NEGATIVE, _NOISE_BY_SMALLEST, _GAP = 2.0, 1.5, 1.5
 _FLAT = 2.0  # and noise is level: no more than this many times the last topic's value
@@ -64,11 +64,10 @@ class MomentDiagnostics:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Topics as columns of a (words, topics) array, their shares, and the share that is noise."""
+    """Topics as columns of a (words, topics) array, and their shares of the corpus."""
 
     topics: Array
     shares: Array
-    noise: float = 0.0
 
 
 def estimate_topics(
@@ -109,8 +108,7 @@ def to_topics(columns: Array, frequencies: Array) -> Estimate:
     noise = (mass - columns.sum(axis=0, dtype=float)).clip(0, None) / (2 * mass)
     topics = positive * ((1 - noise) / mass).astype(columns.dtype)
     topics += frequencies[:, None] * noise.astype(columns.dtype)
-    shares = mass**2 / (mass**2).sum()
-    return Estimate(topics, shares, float(noise @ shares))
+    return Estimate(topics, mass**2 / (mass**2).sum())
 
 
 def _anchor_tensor(device: Device, whitening: Whitening, frequencies: Array) -> OuterSum:
@@ -132,9 +130,7 @@ def _fill(
     jitter = xp.asarray(0.5 + rng.random((len(frequencies), n_missing), np.float32))
     extra = frequencies[:, None] * jitter
     shares = xp.concatenate([found.shares, xp.full(n_missing, 0.01 / n_topics)])
-    return Estimate(
-        xp.hstack([found.topics, extra / extra.sum(axis=0)]), shares / shares.sum(), found.noise
-    )
+    return Estimate(xp.hstack([found.topics, extra / extra.sum(axis=0)]), shares / shares.sum())
 
 
 def _residual(tensor: Contractible, found: CP) -> float:
@@ -144,7 +140,8 @@ def _residual(tensor: Contractible, found: CP) -> float:
 
 
 def _count_supported(spectrum: np.ndarray, n_topics: int) -> int:
-    noise = -_NOISE_BY_NEGATIVE * spectrum[-1]
+    # Not the very last value: a few pairs of words truly avoid each other.
+    noise = -_NOISE_BY_NEGATIVE * spectrum[-1 - len(spectrum) // 16]
     if len(spectrum) > n_topics + 1:
         noise = max(noise, _NOISE_BY_SMALLEST * spectrum[-1])
     values = spectrum[:n_topics]

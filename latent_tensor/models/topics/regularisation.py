@@ -1,0 +1,92 @@
+"""How far refinement departs from plain inference, chosen from the corpus itself.
+
+The constants were set together on six public corpora and on planted ones.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from latent_tensor.moments import WeightedDocuments
+
+# The pseudo-count of every word in every topic of a result.
+SMOOTHING = 0.04
+# Word-topic cells for each token at which data count as fully scarce.
+_SCARCE = 0.25
+_MIDDLING_LENGTH = 40
+_SAMPLE_ENTRIES = 50_000
+
+
+def sample_step(counts: sparse.csr_array) -> int:
+    """The stride through the documents that gives a sample large enough for one statistic."""
+    return max(1, counts.nnz // _SAMPLE_ENTRIES)
+
+
+def measure_doubt(counts: sparse.csr_array, documents: WeightedDocuments, n_topics: int) -> float:
+    """From 0, for plentiful data that follow the model, to 1, for scarce data or most real text.
+
+    Real documents repeat their words more than topics can explain: under any k topics,
+    Σ p(two tokens are both w) / p(w) over the words w is at most k.
+    """
+    step, to_host = sample_step(counts), documents.device.to_host
+    frequencies = to_host(documents.word_totals) / documents.n_tokens
+    n_words = np.count_nonzero(frequencies)
+    sample = counts[np.arange(0, counts.shape[0], step)]
+    repeats = sample.power(2) - sample
+    lengths = to_host(documents.lengths[::step])
+    weights = to_host(documents.weights[::step]) * (lengths > 1)
+    # The floor keeps one rare word from deciding.
+    by_document = repeats @ (1 / np.maximum(frequencies, 0.1 / n_words))
+    repetition = weights @ (by_document / np.maximum(lengths * (lengths - 1), 1))
+    misfit = repetition / (weights.sum() or 1) / n_topics - 1
+    scarcity = n_topics * n_words / documents.n_tokens / _SCARCE
+    return float(min(1, max(misfit, scarcity)))
+
+
+@dataclass(frozen=True)
+class Regularisation:
+    """What the sweeps add to plain collapsed inference. It fades with `measure_doubt`.
+
+    Attributes:
+        trust: How far the first prior follows the start's shares, from 0 (flat) to 1.
+        blend: The weight of the corpus's word frequencies in the start, which is noisy.
+        smoothing: The pseudo-count during sweeps. More than the result's keeps rare words mobile.
+        discount: How many times a token is taken out of its document's counts. Above 1, it also
+            takes out the token's pull on its neighbours.
+        contrast: Above 0, topics that are spread thinly over many documents keep their prior and
+            the others lose some, which gathers general words in the former. Short documents cannot
+            tell the two apart, and get the reverse.
+        max_concentration: A limit on α₀ in sweeps. Expected counts are smoother than real ones, so
+            the learnt prior runs high, and a high one lets topics over-sharpen.
+        pull: How hard common words are drawn to the topics that favour them. In long documents
+            the likelihood hardly cares where such words go, and readers do.
+    """
+
+    trust: float
+    blend: float
+    smoothing: float
+    discount: float
+    contrast: float
+    max_concentration: float
+    pull: float
+
+    @classmethod
+    def choose(cls, doubt: float, n_topics: int, length: float) -> "Regularisation":
+        """For a corpus whose documents have the mean `length`."""
+        longness = length / (length + _MIDDLING_LENGTH)
+        return cls(
+            trust=1 - doubt,
+            blend=0.05 + 0.45 * doubt * longness,
+            smoothing=SMOOTHING + 0.08 * doubt * longness,
+            discount=1.25 + 0.55 * doubt * longness,
+            contrast=doubt * (1.5 * longness - 0.5),
+            max_concentration=max(4.0, 3 * n_topics / length) / doubt**0.5,
+            pull=doubt * (length / (length + 1.5 * n_topics)) ** 2,
+        )
+
+    def working_prior(self, prior: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """The prior to sweep with, from the learnt one and the topics' sizes."""
+        spread = prior / sizes
+        prior = prior * (spread / spread.max()) ** self.contrast
+        return prior * min(1, self.max_concentration / prior.sum())
