@@ -1,5 +1,6 @@
 """Tables as CSV that a spreadsheet opens safely."""
 
+import json
 from typing import BinaryIO
 
 import numpy as np
@@ -28,9 +29,19 @@ def rounded(values: np.ndarray) -> np.ndarray:
 def _cells(column: pd.Series) -> pa.Array:
     if column.dtype.kind in "biuf":
         return pa.array(column, from_pandas=True)
-    return _as_text(
-        pa.array(column.map(str, na_action="ignore").tolist(), pa.large_string(), from_pandas=True)
-    )
+    gaps = column.isna().tolist()
+    cells = [None if gap else _spell(cell) for cell, gap in zip(column, gaps, strict=True)]
+    return _as_text(pa.array(cells, pa.large_string()))
+
+
+def _spell(cell: object) -> str:
+    if isinstance(cell, list | dict | np.ndarray):
+        return json.dumps(cell, ensure_ascii=False, default=_plain)
+    return str(cell)
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

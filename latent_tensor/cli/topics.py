@@ -47,16 +47,26 @@ def fit(options: Namespace) -> None:
         random_state=options.seed,
     )
     documents = _read(options)
+    if documents.is_counts and preparation != TextPreparation():
+        raise ValueError(
+            f"{options.file[0]} holds counts, which are never pruned. Leave out --language, "
+            "--stop-words, --min-documents, --max-share and --max-words."
+        )
     if folder is None:
         model.fit(documents)
     else:
         _write_all(folder, model, _document_table(documents, model.fit_transform(documents)))
+    print_topics(model)
+    if folder is not None:
+        print(f"Wrote {', '.join(_TABLES)} and {_MODEL} in {folder}.", file=sys.stderr)
+
+
+def print_topics(model: TopicModel) -> None:
+    """A line for each topic, with no character that could steer a terminal."""
     print(model.summary_, file=sys.stderr)
     for topic, row in model.topics().iterrows():
         words = "".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in row["words"])
         print(f"{topic:>3} {row['share']:>6.1%}  {words}")
-    if folder is not None:
-        print(f"Wrote {', '.join(_TABLES)} and {_MODEL} in {folder}.", file=sys.stderr)
 
 
 def apply(options: Namespace) -> None:

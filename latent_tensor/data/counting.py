@@ -34,12 +34,32 @@ class WordCounts:
     documents: np.ndarray
     blocks: list[tuple[sparse.csr_array, np.ndarray]]
 
+    def without_copies(self) -> tuple[np.ndarray, int]:
+        """`documents`, and the size of the corpus, if empty documents and copies are left out."""
+        # Equal rows have equal sums of random numbers, and others all but never.
+        keys = np.random.default_rng(0).integers(1, 2**63, len(self.words), np.uint64)
+        hashes = [_row_hashes(counts, keys[positions]) for counts, positions in self.blocks]
+        distinct, firsts = np.unique(np.concatenate(hashes), return_index=True)
+        is_copy = np.ones(sum(map(len, hashes)), bool)
+        is_copy[firsts] = False
+        documents, start = self.documents.copy(), 0
+        for counts, positions in self.blocks:
+            copies = counts[np.flatnonzero(is_copy[start : start + counts.shape[0]])]
+            documents[positions] -= np.bincount(copies.indices, minlength=len(positions))
+            start += counts.shape[0]
+        return documents, int(np.count_nonzero(distinct))
+
     def select(self, columns: np.ndarray, n_columns: int, n_jobs: int | None) -> sparse.csr_array:
         """All counts, with word i in column `columns[i]`, or left out where that is negative."""
         parts = map_blocks(
             lambda block: move_columns(block[0], columns[block[1]], n_columns), self.blocks, n_jobs
         )
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+
+
+def _row_hashes(counts: sparse.csr_array, keys: np.ndarray) -> np.ndarray:
+    entries = counts.data.astype(np.uint64), counts.indices, counts.indptr
+    return sparse.csr_array(entries, shape=counts.shape) @ keys
 
 
 def move_columns(counts: sparse.csr_array, columns: np.ndarray, n_columns: int) -> sparse.csr_array:

@@ -54,17 +54,23 @@ def find_stop_words(words: pa.Array, preparation: TextPreparation) -> np.ndarray
 def prune(
     counted: WordCounts, candidates: np.ndarray, n_documents: int, preparation: TextPreparation
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which of the `candidates` are too rare, and which too common."""
-    words, documents = counted.words, counted.documents
-    least = preparation.min_documents or _suitable_minimum(
-        documents[candidates], counted.tokens[candidates], n_documents
-    )
-    kept = candidates & (documents >= least)
+    """Which of the `candidates` are too rare, and which too common.
 
-    common = kept & (documents / max(n_documents, 1) > (preparation.max_share or COMMON_SHARE))
+    The automatic rules count each distinct document once, so that copies cannot sway them.
+    """
+    words, (documents, n_distinct) = counted.words, counted.without_copies()
+    if preparation.min_documents is None:
+        least = _suitable_minimum(documents[candidates], counted.tokens[candidates], n_distinct)
+        kept = candidates & (documents >= least)
+    else:
+        kept = candidates & (counted.documents >= preparation.min_documents)
+
     if preparation.max_share is None:
-        can_spare = n_documents >= COMMON_FROM_DOCUMENTS and kept.sum() >= COMMON_FROM_WORDS
+        can_spare = n_distinct >= COMMON_FROM_DOCUMENTS and kept.sum() >= COMMON_FROM_WORDS
+        common = kept & (documents > COMMON_SHARE * n_distinct)
         common = _top(words, documents, common, int(can_spare * COMMON_AT_MOST * kept.sum()))
+    else:
+        common = kept & (counted.documents / max(n_documents, 1) > preparation.max_share)
     kept &= ~common
 
     if preparation.max_words is not None and kept.sum() > preparation.max_words:

@@ -52,6 +52,10 @@ def make_topics(
         shares: The topics' relative sizes; equal by default.
         zipf: Word i is made more or less common by i^−zipf. Natural text is near 1.
     """
+    if min(n_documents, n_words, n_topics, length) < 1 or concentration < 0:
+        raise ValueError("Sizes must be at least 1, and concentration at least 0.")
+    if shares is not None and (np.shape(shares) != (n_topics,) or np.min(shares) <= 0):
+        raise ValueError(f"shares must be {n_topics} positive numbers, one for each topic.")
     rng = np.random.default_rng(random_state)
     topics = rng.dirichlet(np.full(n_words, word_concentration), n_topics)
     topics *= np.arange(1.0, n_words + 1) ** -zipf

@@ -11,9 +11,9 @@ from latent_tensor.tensors import CP, Contractible, as_contractible
 
 # Starts beyond the rank in each round. Large weights draw more of them, so the largest are found.
 _SPARE_STARTS = 10
-_MAX_ROUNDS = 10
-# Weights below this share of the largest are rounding errors of a tensor with fewer components.
-_NEGLIGIBLE = 1e-12
+_MAX_ROUNDS, _IDLE_ROUNDS = 30, 4
+# Weights below this share of the largest are within float32's rounding, and count as zero.
+_NEGLIGIBLE = 1e-7
 
 
 def power_method(
@@ -27,8 +27,8 @@ def power_method(
     """Write a symmetric tensor as T ≈ Σᵢ λᵢ vᵢ⊗vᵢ⊗vᵢ with orthonormal vᵢ and falling λᵢ ≥ 0.
 
     All vectors take the step v ← T(I, v, v) together. Each is then made orthogonal to those of
-    greater weight, which is deflation. Spare vectors restart at random until a round finds nothing
-    heavier than the components kept.
+    greater weight, which is deflation. Spare vectors restart at random until four rounds find
+    nothing heavier than the components kept.
 
     Args:
         tensor: A symmetric (d, d, d) array, or a `Contractible` such as a whitened moment.
@@ -43,15 +43,18 @@ def power_method(
         raise ValueError(
             f"rank must be a whole number from 1 to the dimension, {size}; not {rank}."
         )
+    if max_iter < 1 or not tol >= 0:
+        raise ValueError(f"Need max_iter ≥ 1 and tol ≥ 0, not {max_iter} and {tol}.")
     rng = np.random.default_rng(random_state)
     width = min(size, 2 * rank + _SPARE_STARTS)
     weights, vectors = xp.zeros(rank), xp.zeros((size, 0))
+    n_idle = 0
     for _ in range(_MAX_ROUNDS):
         fresh = xp.asarray(rng.standard_normal((size, width - vectors.shape[1])))
         found, vectors = _iterate(tensor, xp.hstack([vectors, fresh]), max_iter, tol)
-        improved = found[:rank].sum() > weights.sum() * (1 + tol**0.5)
+        n_idle = 0 if found[:rank].sum() > weights.sum() * (1 + _NEGLIGIBLE) else n_idle + 1
         weights, vectors = found[:rank], vectors[:, :rank]
-        if width == size or not improved:
+        if width == size or n_idle == _IDLE_ROUNDS:
             break
     return CP(xp.where(weights > _NEGLIGIBLE * weights[0], weights, 0), (vectors,) * 3)
 

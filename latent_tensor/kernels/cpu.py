@@ -51,7 +51,7 @@ class Cpu(Device):
     def zeros(self, shape: tuple[int, ...]) -> np.ndarray:
         return self.from_rows(lambda _: 0, shape, np.float32)
 
-    def tallies(self, shape: tuple[int, int, int]) -> np.ndarray:
+    def tallies(self, shape: tuple[int, ...]) -> np.ndarray:
         """Integer zeros for each thread, kept between sweeps: their user leaves them at zero."""
         if self._tallies.shape != shape:
             zeros = self.zeros((shape[0] * shape[1], shape[2]))
@@ -66,7 +66,8 @@ class Cpu(Device):
 
     def sum_rows(self, function: Callable[[slice], np.ndarray], shape: tuple[int, ...]) -> Any:
         # In waves, so that few results wait at a time; the order of the sum stays the same.
-        blocks, wave, result = _dense_blocks(shape), 4 * self.workers.n_threads, 0
+        blocks, wave = _dense_blocks(shape), 4 * self.workers.n_threads
+        result: Any = 0
         for start in range(0, len(blocks), wave):
             result = sum(self.workers.map(function, blocks[start : start + wave]), result)
         return result

@@ -52,8 +52,8 @@ class Sweep:
     """The settings of one collapsed update of every document's topic counts.
 
     With a = table[word], b = the document's counts + prior and g ∝ a·b·inverse_totals, a token's
-    responsibilities are ∝ max(a − g, word_floor)·max(b − discount·g, prior)·inverse_totals:
-    what the other tokens say about it. Without a `word_floor`, a is left whole.
+    responsibilities are ∝ max(a − word_discount·g, word_floor)·max(b − discount·g, prior)·
+    inverse_totals: what the other tokens say about it.
     """
 
     table: Array  # (words, width) float32: word-topic counts plus their prior
@@ -61,13 +61,14 @@ class Sweep:
     prior: Array  # (width,)
     discount: float
     momentum: float = 0.0  # the share of a document's last change that is added before the update
-    word_floor: float | None = None
+    word_discount: float = 0.0
+    word_floor: float = 0.0
     n_steps: int = 1
 
     @property
     def settings(self) -> tuple[Any, ...]:
-        """For kernels: discount, momentum, the discount of words, their floor, and the steps."""
-        numbers = [self.discount, self.momentum, bool(self.word_floor), self.word_floor or 0]
+        """For kernels: the numbers above, in their order."""
+        numbers = [self.discount, self.momentum, self.word_discount, self.word_floor]
         return *np.array(numbers, np.float32), self.n_steps
 
 

@@ -11,7 +11,7 @@ from latent_tensor.kernels.threads import Workers
 
 @contextmanager
 def open_device(name: str, n_jobs: int | None) -> Iterator[Device]:
-    """ "cpu" or "cuda", with `n_jobs` threads for the work that falls to the CPU."""
+    """The device named "cpu" or "cuda", with `n_jobs` threads for the CPU's work."""
     if name not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'cpu' or 'cuda', not {name!r}.")
     with single_threaded_blas(), Workers(n_jobs) as workers:

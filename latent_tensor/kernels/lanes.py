@@ -72,8 +72,8 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Read lanes at offset `row + column`."""
 
-    def emit(builder: Any, *place: Any) -> Any:
-        return builder.load(_address(builder, *place, _FLOATS), align=4)
+    def emit(builder: Any, data: Any, row: Any, column: Any) -> Any:
+        return builder.load(_address(builder, data, row, column, _FLOATS), align=4)
 
     return _lift(emit, _lanes, array, row, column)
 
@@ -104,8 +104,8 @@ def add_whole(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
 def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Ask for the cache line at offset `row + column`, which need not exist."""
 
-    def emit(builder: Any, *place: Any) -> None:
-        address = _address(builder, *place, ir.IntType(8))
+    def emit(builder: Any, data: Any, row: Any, column: Any) -> None:
+        address = _address(builder, data, row, column, ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read, keep near, data

@@ -37,10 +37,6 @@ def top_eigenpairs(
     the ratio of the first magnitude outside the block to λᵢ.
     """
     device, size = device_of(operator), operator.shape[0]
-    if tuple(operator.shape) != (size, size):
-        raise ValueError(
-            f"A square, symmetric matrix is needed, not one of shape {operator.shape}."
-        )
     if not isinstance(rank, numbers.Integral) or not 1 <= rank <= size:
         raise ValueError(f"rank must be a whole number from 1 to the size, {size}; not {rank}.")
     xp, dtype = device.xp, np.result_type(operator.dtype, np.float32)
@@ -53,12 +49,13 @@ def top_eigenpairs(
             basis = _condition(device, operator @ basis)
     images = operator @ basis
 
-    overlaps, axes = xp.linalg.eigh(device.inner(basis, basis))
+    gram = device.inner(basis, basis)
+    if not xp.isfinite(gram).all():
+        raise ValueError("The matrix holds NaN or infinity, or values too large to square.")
+    overlaps, axes = xp.linalg.eigh(gram)
     independent = overlaps > overlaps[-1] * np.finfo(dtype).eps ** 0.5
     axes = axes[:, independent] / xp.sqrt(overlaps[independent])
     projected = axes.T @ device.inner(basis, images) @ axes
-    if not xp.isfinite(projected).all():
-        raise ValueError("The matrix holds NaN or infinity.")
     values, rotation = xp.linalg.eigh((projected + projected.T) / 2)
     leading = axes @ rotation[:, ::-1][:, :rank]
     return Eigenpairs(values[::-1], device.product(basis, leading), device.product(images, leading))
@@ -70,13 +67,12 @@ def _random_block(
     """Columns of about unit length from single bytes, which are quick to draw and to send."""
     draws = np.frombuffer(rng.bytes(shape[0] * shape[1]), np.uint8).reshape(shape)
     draws = device.xp.asarray(draws)
-    return device.from_rows(
-        lambda rows: (draws[rows].astype(dtype) - 127.5) / (74 * shape[0] ** 0.5), shape, dtype
-    )
+    length = 74 * shape[0] ** 0.5
+    return device.from_rows(lambda rows: (draws[rows].astype(dtype) - 127.5) / length, shape, dtype)
 
 
 def _condition(device: Device, block: Array) -> Array:
-    """Nearly orthonormal columns with the same span, by a Cholesky QR shifted to survive low rank."""
+    """Nearly orthonormal columns of the same span, by Cholesky QR shifted to survive low rank."""
     xp = device.xp
     gram = device.inner(block, block)
     diagonal = xp.diagonal(gram)

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+from scipy import sparse
+
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import Array, Device
 
@@ -20,6 +23,24 @@ class SymmetricOperator(Protocol):
     def dtype(self) -> Any: ...
 
     def __matmul__(self, block: Array, /) -> Array: ...
+
+
+def as_operator(matrix: Any) -> SymmetricOperator:
+    """Check the shape of any operator, and the entries of an explicit one."""
+    if not hasattr(matrix, "dtype"):
+        matrix = np.asarray(matrix)
+    shape = tuple(matrix.shape)
+    if len(shape) != 2 or shape[0] != shape[1] or not shape[0] or matrix.dtype.kind not in "biuf":
+        raise ValueError(f"A real, square matrix is needed, not {matrix.dtype} of shape {shape}.")
+    if isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
+        matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else np.asarray(matrix)
+        matrix = matrix.astype(np.result_type(matrix.dtype, np.float32), copy=False)
+        largest = abs(matrix).max()
+        if not np.isfinite(largest):
+            raise ValueError("The matrix holds NaN or infinity.")
+        if abs(matrix - matrix.T).max() > np.finfo(matrix.dtype).eps ** 0.5 * largest:
+            raise ValueError("The matrix is not symmetric. Average it with its transpose.")
+    return matrix
 
 
 def device_of(operand: object) -> Device:

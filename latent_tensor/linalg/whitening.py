@@ -6,7 +6,7 @@ import numpy as np
 
 from latent_tensor.kernels.device import Array
 from latent_tensor.linalg.eigen import top_eigenpairs
-from latent_tensor.linalg.operators import Scaled, SymmetricOperator, device_of
+from latent_tensor.linalg.operators import Scaled, SymmetricOperator, as_operator, device_of
 
 # Eigenvalues within this many rounding errors of the largest count as zero.
 _ROUNDING_ERRORS = 30
@@ -47,12 +47,15 @@ def whiten(
     W spans the leading eigenvectors of M₂ after its coordinates are multiplied by `scale`, which
     changes nothing for an exact moment and evens out the noise of an estimated one.
     """
+    second_moment = as_operator(second_moment)
     device = device_of(second_moment)
     operator = second_moment if scale is None else Scaled(second_moment, scale)
     pairs = top_eigenpairs(operator, rank, np.random.default_rng(random_state), n_passes)
     values = pairs.spectrum[:rank]
     rounding = _ROUNDING_ERRORS * np.finfo(pairs.vectors.dtype).eps
     values = values[values > rounding * abs(pairs.spectrum[:1])]
+    if len(values) == 0:
+        raise ValueError("No positive eigenvalue stands out, so there is nothing to whiten.")
     factors = (values**-0.5).astype(pairs.vectors.dtype)
     matrix, inverse = (side[:, : len(values)] * factors for side in (pairs.vectors, pairs.images))
     if scale is not None:

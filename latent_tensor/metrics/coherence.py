@@ -32,7 +32,8 @@ def coherence(
 ) -> np.ndarray:
     """Each topic's mean NPMI over pairs of its top words, by the documents that they share.
 
-    It runs from -1, for words that never meet or are absent from `counts`, to 1.
+    It runs from -1, for words that never meet or are absent from `counts`, to 1. It is undefined
+    for two words that are in every document; such a pair also counts as -1.
     """
     counts = as_counts(counts, n_jobs)
     if counts.shape[1] != np.shape(topics)[-1]:

@@ -79,6 +79,8 @@ def completion_perplexity(
         raise ValueError(
             f"Shapes disagree: topics {topics.shape}, shown {shown.shape}, hidden {hidden.shape}."
         )
+    if not (np.isfinite(topics).all() and topics.min() >= 0 and topics.any(axis=1).all()):
+        raise ValueError("A topic must be probabilities or counts: finite, from 0 up, not all 0.")
     topics, n_topics = topics / topics.sum(axis=1, keepdims=True), len(topics)
     scores = []
     with open_device("cpu", n_jobs) as device:

@@ -4,7 +4,7 @@ from tqdm import tqdm
 
 
 def progress_bar(description: str, shown: bool | None) -> tqdm:
-    """Count steps on standard error. `None` shows it on a terminal, once a job has taken a while."""
+    """Count steps on standard error. `None` shows it on a terminal, once a job takes a while."""
     return tqdm(
         desc=description,
         disable=None if shown is None else not shown,

@@ -11,8 +11,9 @@ from latent_tensor.kernels.device import Array, Device, Shard
 
 # Documents with this many distinct words are not alike by chance.
 _DISTINCTIVE = 10
-# Shorter ones may have this many times the copies of the 99th percentile.
-_SHORT_COPIES = 10
+# A document counts for at most this many times the 90th percentile of lengths, or this share of
+# the corpus if that is more.
+_LENGTH_MULTIPLE, _LENGTH_SHARE = 20, 0.01
 # A document is a burst when its largest count per distinct word is above both of these: a number,
 # and a multiple of the corpus's 90th percentile. Ordinary text of any length stays below one.
 _LEAST_BURST, _BURST_MULTIPLE = 2.0, 4.0
@@ -23,8 +24,8 @@ class WeightedDocuments:
 
     Attributes:
         lengths: Tokens in each document.
-        weights: One for most documents. Copies of one document share a single weight, and a
-            document that repeats a word far more than is usual gets next to none.
+        weights: One for most documents. Copies of one document share a single weight, a book
+            among notes gets less, and a document that repeats a word on and on gets next to none.
     """
 
     def __init__(
@@ -45,7 +46,9 @@ class WeightedDocuments:
         filled = xp.flatnonzero(distinct)
         if len(filled):
             distinct, peaks, hashes = distinct[filled], peaks[filled], hashes[filled]
-            self.weights[filled] = _burst_weights(xp, peaks / distinct)
+            self.weights[filled] = xp.minimum(
+                _burst_weights(xp, peaks / distinct), _length_weights(xp, self.lengths[filled])
+            )
             self.weights[filled] *= _copy_weights(xp, hashes, distinct >= _DISTINCTIVE)
 
     @cached_property
@@ -82,13 +85,18 @@ def _burst_weights(xp: Any, bursts: Array) -> Array:
     return xp.minimum(limit / bursts, 1) ** 2
 
 
+def _length_weights(xp: Any, lengths: Array) -> Array:
+    usual = _LENGTH_MULTIPLE * quantile(xp, lengths, 0.9)
+    limit = max(usual, _LENGTH_SHARE * float(xp.minimum(lengths, usual).sum()))
+    return xp.minimum(limit / lengths, 1)
+
+
 def _copy_weights(xp: Any, hashes: Array, distinctive: Array) -> Array | float:
     ordered = xp.sort(hashes)
     if not (ordered[1:] == ordered[:-1]).any():
         return 1.0
     _, group, copies = xp.unique(hashes, return_inverse=True, return_counts=True)
     # Relative to the corpus, so that one in which every document is repeated keeps its size.
-    allowed = xp.where(
-        distinctive, quantile(xp, copies, 0.5), _SHORT_COPIES * quantile(xp, copies, 0.99)
-    )
+    # Where short documents are alike by chance many are, and the commonest far more than most.
+    allowed = xp.where(distinctive, quantile(xp, copies, 0.5), quantile(xp, copies, 0.99) ** 2)
     return xp.minimum(allowed / copies[group], 1)

@@ -42,14 +42,26 @@ class WordMoments:
         first: E₁, (words,).
         second: M₂, an operator.
         third: M₃, a `Contractible`. Call it with a `Whitening` for M₃(W, W, W).
+        vocabulary: The word at each index, or None for counts without names.
         document_weights: Each document's weight, before it is normalised within a moment.
     """
 
+    first: Array
+    second: "SecondMoment"
+    third: "ThirdMoment"
+
     def __init__(self, documents: Any, concentration: float = 1.0) -> None:
-        if not isinstance(concentration, numbers.Real) or not 0 <= float(concentration) < np.inf:
-            raise ValueError(f"concentration must be a number from 0 up, not {concentration!r}.")
+        if not isinstance(concentration, numbers.Real) or not (
+            concentration == 0 or 1e-6 <= float(concentration) <= 1000
+        ):
+            raise ValueError(
+                f"concentration must be 0, or from 1e-6 to 1000; not {concentration!r}."
+            )
+        self.vocabulary = None
         if not isinstance(documents, WeightedDocuments):
-            documents = WeightedDocuments(as_corpus(documents).counts, Cpu(Workers(-1)))
+            corpus = as_corpus(documents)
+            documents = WeightedDocuments(corpus.counts, Cpu(Workers(-1)))
+            self.vocabulary = corpus.vocabulary
         xp, lengths = documents.device.xp, documents.lengths
         if not (lengths >= 2).any():
             raise ValueError("No document has two words, so nothing shows which go together.")

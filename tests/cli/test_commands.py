@@ -1,9 +1,12 @@
 import io
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 import latent_tensor as lt
 from latent_tensor.cli import topics
@@ -97,3 +100,16 @@ def test_a_full_disk_leaves_the_earlier_results(monkeypatch):
     monkeypatch.setattr(topics, "write_archive", fail)
     assert main(["topics", "posts.csv", "-k", "2", "--out", "out"]) == 1
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["new.parquet", "new.jsonl"])
+def test_long_ids_with_gaps_and_lists_are_written_exactly(name):
+    ids = [1234567890123456789, None, 1234567890123456790]
+    columns = {"id": ids, "parent": ids, "tags": [["a", "é"]] * 3, "text": ["cat dog"] * 3}
+    parquet.write_table(pa.table(columns), "new.parquet")
+    Path("new.jsonl").write_text("\n".join(map(json.dumps, pa.table(columns).to_pylist())))
+    main(["topics", "posts.csv", "-k", "3", "--out", "out"])
+    assert main(["apply", "out", name, "--id", "id", "--out", "new.csv"]) == 0
+    table = read("new.csv")
+    assert table["id"].tolist() == table["parent"].tolist() == [str(i or "") for i in ids]
+    assert table["tags"][0] == '["a", "é"]'

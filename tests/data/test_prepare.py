@@ -217,3 +217,10 @@ def test_a_restored_preparation_asks_for_its_tokenizer_only_for_raw_text(rows_of
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         TextPreparation(**setting)
+
+
+def test_copies_and_empty_documents_do_not_change_the_vocabulary():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{i}" for i in rng.zipf(1.2, 80) % 5000) for _ in range(600)]
+    swollen = as_corpus(texts + [texts[0]] * 3000 + [""] * 20_000)
+    assert swollen.vocabulary.tolist() == as_corpus(texts).vocabulary.tolist()

@@ -25,9 +25,7 @@ def slow_sweep(counts, table, inverse, prior, sweep, current, previous, weights)
         for row, word, count in zip(*sparse.find(counts), strict=True):
             plain = table[word] * mass[row] * inverse
             plain /= plain.sum()
-            of_word = table[word]
-            if sweep.word_floor:
-                of_word = np.maximum(of_word - plain, sweep.word_floor)
+            of_word = np.maximum(table[word] - sweep.word_discount * plain, sweep.word_floor)
             share = of_word * np.maximum(mass[row] - sweep.discount * plain, prior) * inverse
             current[row] += count * share / share.sum()
             if step == sweep.n_steps - 1:
@@ -64,12 +62,12 @@ def check_description(device, counts):
             np.testing.assert_array_equal(device.to_host(found), wanted)
 
 
-def check_sweeps(device, counts, n_topics, word_floor=0.05, n_steps=1):
+def check_sweeps(device, counts, n_topics, word_discount=0.9, n_steps=1):
     """Two sweeps, so that the state must survive between visits and momentum has an effect."""
     rng = np.random.default_rng(2)
     table = 0.05 + rng.gamma(0.5, 3, (counts.shape[1], n_topics))
     model = table, 1 / table.sum(axis=0), 0.01 + rng.random(n_topics)
-    sweep = Sweep(*map(device.pad, model), 1.4, 0.6, word_floor, n_steps)
+    sweep = Sweep(*map(device.pad, model), 1.4, 0.6, word_discount, 0.05, n_steps)
     weights = rng.random(counts.shape[0], np.float32)
     shards = device.shards(counts, len(sweep.prior))
     for shard in shards:

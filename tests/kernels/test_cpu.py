@@ -26,9 +26,9 @@ def test_description_matches_dense_rows(processor):
 
 
 @pytest.mark.parametrize("n_topics", [1, 8, 21])
-@pytest.mark.parametrize(("word_floor", "n_steps"), [(0.05, 1), (None, 3)])
-def test_sweep_matches_a_loop_over_tokens(processor, n_topics, word_floor, n_steps):
-    check_sweeps(processor, random_counts(40, 23), n_topics, word_floor, n_steps)
+@pytest.mark.parametrize(("word_discount", "n_steps"), [(0.9, 1), (0, 3)])
+def test_sweep_matches_a_loop_over_tokens(processor, n_topics, word_discount, n_steps):
+    check_sweeps(processor, random_counts(40, 23), n_topics, word_discount, n_steps)
 
 
 def test_only_equal_rows_share_a_hash():

@@ -35,14 +35,21 @@ def test_whitening_gives_the_identity_and_undoes_itself(size, magnitude, scaled)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("values", "rank"), [([5, 2, 1], 3), ([5, -2], 1), ([0], 0)])
+@pytest.mark.parametrize(("values", "rank"), [([5, 2, 1], 3), ([5, -2], 1)])
 def test_rank_stops_at_the_positive_eigenvalues(dtype, values, rank):
     assert whiten(with_spectrum(values, 100).astype(dtype), 6).rank == rank
 
 
 @pytest.mark.parametrize(
     ("matrix", "rank", "message"),
-    [(np.ones((3, 4)), 2, "square"), (np.eye(3), 4, "rank"), (np.full((3, 3), np.nan), 2, "NaN")],
+    [
+        (np.ones((3, 4)), 2, "square"),
+        (np.eye(3), 4, "rank"),
+        (np.zeros((50, 50)), 2, "No positive"),
+        ([[2, 1], [0, 1]], 1, "not symmetric"),
+        (aslinearoperator(np.full((50, 50), np.nan)), 2, "NaN"),
+        (np.full((3, 3), np.nan), 2, "NaN"),
+    ],
 )
 def test_bad_input_is_refused(matrix, rank, message):
     with pytest.raises(ValueError, match=message):

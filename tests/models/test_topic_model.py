@@ -222,3 +222,10 @@ def test_scikit_learn_conventions(estimator, check):
         if "holds fractions" not in f"{error} {error.__cause__}":
             raise
         pytest.skip("this check feeds fractions, which are not counts")
+
+
+def test_words_that_occur_once_keep_their_topics():
+    texts = ["apple pear plum", "dog cat mouse", "red blue green"]
+    model = lt.TopicModel(3).fit(texts)
+    assert sorted(model.transform(texts).argmax(axis=1)) == [0, 1, 2]
+    assert model.transform(texts).max(axis=1).min() > 0.7

@@ -135,3 +135,16 @@ def test_five_topics_of_the_bbc_are_its_sections(corpora):
     table = corpus.metadata.groupby(["label", main]).size().unstack(fill_value=0)
     assert table.idxmax(axis=1).nunique() == 5
     assert table.max(axis=1).sum() / len(corpus) > 0.88
+
+
+@pytest.mark.parametrize("nuisance", ["boilerplate", "books"])
+def test_boilerplate_and_books_take_no_topic_from_short_texts(nuisance):
+    truth = make_topics(3000, 500, 5, length=12, concentration=0.2)
+    counts = sparse.hstack([truth.counts, sparse.csr_array((3000, 3))])
+    extra = np.zeros((100 if nuisance == "boilerplate" else 3, 503))
+    if nuisance == "boilerplate":
+        extra[:, -3:] = 1
+    else:
+        extra[:, :500] = np.random.default_rng(0).poisson(60, (3, 500))
+    harmed = distances(truth, sparse.vstack([counts, sparse.csr_array(extra)]))
+    assert harmed.max() < distances(truth).max() + 0.03

@@ -153,7 +153,7 @@ def _read(
 def _from_table(path: Path, table: pd.DataFrame, text: str | None, id: str | None) -> Documents:
     if id is not None:
         at = find_column(list(table.columns), id, str(path), "Choose one with id= or --id.")
-        index = pd.Index(table.iloc[:, at].tolist(), name=table.columns[at], tupleize_cols=False)
+        index = pd.Index(_typed(table.iloc[:, at]), name=table.columns[at], tupleize_cols=False)
         keep = [i for i in range(table.shape[1]) if i != at or id == text]
         table = table.iloc[:, keep].set_axis(index)
     at = choose_text_column(table, text, str(path), "Choose one with text= or --text.")
@@ -165,8 +165,16 @@ def _from_table(path: Path, table: pd.DataFrame, text: str | None, id: str | Non
     with naming(path):
         documents = as_documents(table.iloc[:, at])
     # A copy, since a view would keep every text alive a second time.
-    others = table.iloc[:, [i for i in range(table.shape[1]) if i != at]].infer_objects().copy()
+    others = table.iloc[:, [i for i in range(table.shape[1]) if i != at]].copy()
+    for i in range(others.shape[1]):
+        others.isetitem(i, _typed(others.iloc[:, i]))
     return replace(documents, metadata=others if others.shape[1] else None)
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """In its natural type; but whole numbers with gaps stay exact, where floats would round ids."""
+    exact = column.dtype == object and pd.api.types.infer_dtype(column) == "integer"
+    return column if exact and column.isna().any() else column.infer_objects()
 
 
 def _join(parts: list[Documents], labelled: bool) -> Documents:

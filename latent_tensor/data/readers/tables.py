@@ -52,7 +52,8 @@ def read_parquet(path: Path, text: str | None, encoding: str) -> pd.DataFrame:
 
     with open_bytes(path) as stream:
         try:
-            return parquet.ParquetFile(pa.BufferReader(stream.read())).read().to_pandas()
+            table = parquet.ParquetFile(pa.BufferReader(stream.read())).read()
+            return table.to_pandas(integer_object_nulls=True)
         except (pa.ArrowException, OSError) as error:
             raise ValueError(f"{path} is not a whole Parquet file. Save it again.") from error
 

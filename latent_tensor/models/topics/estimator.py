@@ -3,6 +3,7 @@
 import numbers
 import os
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,7 +13,15 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from latent_tensor.data import Corpus, Documents, TextPreparation, align, as_corpus, document_tokens
+from latent_tensor.data import (
+    Corpus,
+    Documents,
+    Summary,
+    TextPreparation,
+    align,
+    as_corpus,
+    document_tokens,
+)
 from latent_tensor.data.preparation import Tokenizer
 from latent_tensor.kernels.devices import open_device
 from latent_tensor.metrics.coherence import mean_npmi, top_words
@@ -20,6 +29,7 @@ from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
 from latent_tensor.models.topics import saving, tables
 from latent_tensor.models.topics.fitting import fit_topics
 from latent_tensor.models.topics.inference import infer_proportions, infer_single_topic
+from latent_tensor.models.topics.start import MomentDiagnostics
 from latent_tensor.storage import replacing, write_archive
 
 MAX_TOPICS = 2000
@@ -53,6 +63,18 @@ class TopicModel(TransformerMixin, BaseEstimator):
         notes_: What a reader should know about this fit. Each is also a warning.
         n_iter_: Passes of refinement; 0 where the moment estimate stands.
     """
+
+    components_: np.ndarray
+    vocabulary_: np.ndarray | None
+    shares_: np.ndarray
+    prior_: np.ndarray
+    coherence_: np.ndarray
+    summary_: Summary
+    preparation_: TextPreparation | None
+    diagnostics_: MomentDiagnostics
+    notes_: list[str]
+    n_iter_: int
+    n_features_in_: int
 
     def __init__(
         self,
@@ -126,6 +148,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
         A text or token list gives a row for each token in order, with no topic for those that the
         model lacks. A row of counts or a bag gives a row for each distinct word.
         """
+        if isinstance(document, Iterator) or (
+            isinstance(document, pd.Series) and document.dtype.kind not in "biuf"
+        ):
+            document = list(document)
         if isinstance(document, pd.Series):
             batch = document.to_frame().T
         elif sparse.issparse(document) and document.ndim == 1:

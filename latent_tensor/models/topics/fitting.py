@@ -119,7 +119,7 @@ def _share_absent(device: Device, counts: Array) -> float:
 
 
 def _distributions(device: Device, counts: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Smoothed topics and their shares from (words, topics) counts, and the order they are put in."""
+    """Smoothed topics and their shares from (words, topics) counts, and their order."""
     sizes = counts.sum(axis=0, dtype=float) + SMOOTHING * len(counts)
     order = np.argsort(-device.to_host(sizes), kind="stable")
     topics = device.xp.ascontiguousarray(counts.T[device.xp.asarray(order)], float)

@@ -18,7 +18,8 @@ from latent_tensor.moments import WeightedDocuments
 _START_PRIOR, _START_STEPS = 0.1, 2
 _MOMENTUM = 0.92
 # Pass t is the last if it moves less than t times this share of a topic's tokens, on average.
-_TOLERANCE = 2e-4
+_TOLERANCE, _MAX_PASSES = 2e-4, 100
+_LEARNT_LIMIT = 3  # the learnt prior may total this many times the limit of the working one
 # Words of this frequency or rank are pulled apart in full; the pull falls with its square below.
 _COMMON, _COMMON_RANK, _PULL_SATURATION = 0.004, 10, 5.0
 
@@ -37,7 +38,7 @@ def refine_topics(documents: WeightedDocuments, start: Estimate, doubt: float = 
     device, (_, n_topics) = documents.device, start.topics.shape
     xp, totals, n_tokens = device.xp, documents.word_totals, documents.n_tokens
     length = n_tokens / float(documents.weights @ (documents.lengths > 0))
-    settings = Regularisation.choose(doubt, n_topics, length)
+    settings = Regularisation.choose(doubt, n_topics, length, n_tokens / int((totals > 0).sum()))
     frequencies = totals / np.float32(n_tokens)
     threshold = min(_COMMON, float(xp.sort(frequencies[frequencies > 0])[-_COMMON_RANK:][0]))
     common = xp.flatnonzero(frequencies > threshold / 8)
@@ -54,7 +55,8 @@ def refine_topics(documents: WeightedDocuments, start: Estimate, doubt: float = 
     n_passes, momentum = 0, 0.0
     while True:
         table, sums, moved = _extrapolate(device, counts, earlier, momentum, settings.smoothing)
-        if n_passes and float((moved / sums)[:n_topics].mean()) < _TOLERANCE * n_passes:
+        change = float((moved / sums)[:n_topics].mean())
+        if change < _TOLERANCE * n_passes or n_passes == _MAX_PASSES:
             return Refined(counts[:, :n_topics], prior, n_passes)
         before = table[common]
         table[common] = after = _pull_apart(before, present / sums, pulls, n_topics)
@@ -63,11 +65,18 @@ def refine_topics(documents: WeightedDocuments, start: Estimate, doubt: float = 
         learnt, numerators = device.pad(prior), xp.zeros(len(present))
         working = device.pad(settings.working_prior(prior, device.to_host(sums)[:n_topics]))
         sweep = Sweep(
-            table, present / sums, working, settings.discount, momentum, settings.smoothing
+            table,
+            present / sums,
+            working,
+            settings.discount,
+            momentum,
+            settings.word_discount,
+            settings.smoothing,
         )
         earlier = counts
         counts = documents.add_up(partial(visit, sweep=sweep, prior=learnt, numerators=numerators))
         prior = learner.update(prior, numerators)
+        prior *= min(1, _LEARNT_LIMIT * settings.max_concentration / prior.sum())
         n_passes += 1
         momentum = _MOMENTUM * n_passes / (n_passes + 2)
 

@@ -15,6 +15,7 @@ SMOOTHING = 0.04
 # Word-topic cells for each token at which data count as fully scarce.
 _SCARCE = 0.25
 _MIDDLING_LENGTH = 40
+_ENOUGH_REPEATS = 3
 _SAMPLE_ENTRIES = 50_000
 
 
@@ -54,6 +55,8 @@ class Regularisation:
         smoothing: The pseudo-count during sweeps. More than the result's keeps rare words mobile.
         discount: How many times a token is taken out of its document's counts. Above 1, it also
             takes out the token's pull on its neighbours.
+        word_discount: The same for its word's counts. Where most words occur once or twice, taking
+            a token out would leave nothing to learn from.
         contrast: Above 0, topics that are spread thinly over many documents keep their prior and
             the others lose some, which gathers general words in the former. Short documents cannot
             tell the two apart, and get the reverse.
@@ -67,21 +70,24 @@ class Regularisation:
     blend: float
     smoothing: float
     discount: float
+    word_discount: float
     contrast: float
     max_concentration: float
     pull: float
 
     @classmethod
-    def choose(cls, doubt: float, n_topics: int, length: float) -> "Regularisation":
-        """For a corpus whose documents have the mean `length`."""
+    def choose(cls, doubt: float, n_topics: int, length: float, repeats: float) -> "Regularisation":
+        """For a corpus whose documents have the mean `length`, and words `repeats` tokens."""
+        evidence = min(1.0, (repeats - 1) / (_ENOUGH_REPEATS - 1)) if repeats > 1 else 0.0
         longness = length / (length + _MIDDLING_LENGTH)
         return cls(
             trust=1 - doubt,
             blend=0.05 + 0.45 * doubt * longness,
             smoothing=SMOOTHING + 0.08 * doubt * longness,
-            discount=1.25 + 0.55 * doubt * longness,
+            discount=(1.25 + 0.55 * doubt * longness) * (0.5 + 0.5 * evidence),
+            word_discount=evidence,
             contrast=doubt * (1.5 * longness - 0.5),
-            max_concentration=max(4.0, 3 * n_topics / length) / doubt**0.5,
+            max_concentration=max(4.0, 3 * n_topics / length) / doubt**0.5 * max(evidence, 0.1),
             pull=doubt * (length / (length + 1.5 * n_topics)) ** 2,
         )
 

@@ -17,9 +17,10 @@ _WORD_POWER = -0.25
 _POWER_STEPS, _POWER_TOLERANCE = 30, 1e-4
 # The third moment needs this many documents of three words for each topic, or most of the corpus.
 _TRIPLES_PER_TOPIC = 20
-# Eigenvalues look like noise below these multiples of the most negative ones, which are noise, or of
-# the block's smallest. Topics end where a gap of the last size leads down to such a value.
+# Eigenvalues look like noise below these multiples of the most negative ones, or of the block's
+# smallest. Topics end where a gap of the last size leads down to such a value.
 _NOISE_BY_NEGATIVE, _NOISE_BY_SMALLEST, _GAP = 2.0, 1.5, 1.5
+_DOCUMENTS_TO_JUDGE = 100  # the spectrum of fewer has no bulk of noise to compare with
 _FLAT = 2.0  # and noise is level: no more than this many times the last topic's value
 
 
@@ -50,15 +51,16 @@ class MomentDiagnostics:
             )
         if self.n_supported < n_topics:
             notes.append(
-                f"Only {self.n_supported} of the {n_topics} topics stand clear of noise; the others "
-                "may be splits or chance. Try fewer topics, or more documents."
+                f"Only {self.n_supported} of the {n_topics} topics stand clear of noise; the "
+                "others may be splits or chance. Try fewer topics, or more documents."
             )
         return notes
 
     def __repr__(self) -> str:
         return (
-            f"MomentDiagnostics(spectrum=<{len(self.spectrum)} values>, residual={self.residual:.3f}, "
-            f"n_supported={self.n_supported}, used_triples={self.used_triples})"
+            f"MomentDiagnostics(spectrum=<{len(self.spectrum)} values>, "
+            f"residual={self.residual:.3f}, n_supported={self.n_supported}, "
+            f"used_triples={self.used_triples})"
         )
 
 
@@ -90,7 +92,9 @@ def estimate_topics(
     )
 
     spectrum = device.to_host(whitening.spectrum)
-    n_supported = min(whitening.rank, _count_supported(spectrum, n_topics))
+    n_supported = whitening.rank
+    if n_long + n_pairs >= _DOCUMENTS_TO_JUDGE:
+        n_supported = min(n_supported, _count_supported(spectrum, n_topics))
     return estimate, MomentDiagnostics(
         spectrum, _residual(tensor, found), n_supported, used_triples
     )

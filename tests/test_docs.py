@@ -1,0 +1,24 @@
+"""The tutorials, the README's example and the recipes run as written."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("tutorials/*.md"))], ids=lambda page: page.name
+)
+def test_python_examples_run(page, tmp_path, monkeypatch, themed_texts):
+    monkeypatch.chdir(tmp_path)
+    Path("posts.csv").write_text("\n".join(["body", *themed_texts[0]]))
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    assert blocks
+    exec("\n".join(blocks), {})
+
+
+def test_topic_recipe_recovers_its_planted_topics():
+    assert runpy.run_path(ROOT / "models/topics/recipe.py")["distances"].max() < 0.1
