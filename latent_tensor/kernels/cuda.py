@@ -38,7 +38,7 @@ class Cuda(Device):
         return self.xp.asnumpy(array)
 
     def upload(self, array: np.ndarray) -> Array:
-        """Copy a vector through pinned buffers on several threads, which a direct copy cannot use."""
+        """Copy a vector through pinned buffers, which several threads fill."""
         xp, size = self.xp, _STAGING_BYTES // array.itemsize
         if len(array) <= size:
             return xp.asarray(array)

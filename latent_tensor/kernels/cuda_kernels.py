@@ -137,7 +137,8 @@ def sweep_kernel(width: int) -> Any:
                     for i in range(held):
                         whole = int32(share[i] * scale + float32(0.5))
                         if whole > 0:
-                            cuda.atomic.add(word_counts, at + uint64(i * team), whole)
+                            cell = at + uint64(i * team)
+                            cuda.atomic.add(word_counts, cell, whole)
 
             for i in range(held):
                 for bit in range(across):

@@ -24,6 +24,7 @@ class WeightedDocuments:
 
     Attributes:
         lengths: Tokens in each document.
+        distinct: Distinct words in each.
         weights: One for most documents. Copies of one document share a single weight, a book
             among notes gets less, and a document that repeats a word on and on gets next to none.
     """
@@ -41,7 +42,7 @@ class WeightedDocuments:
         xp = device.xp
         described = zip(*(shard.describe() for shard in self.shards), strict=True)
         self.lengths, peaks, hashes = (xp.concatenate(parts) for parts in described)
-        distinct = xp.diff(xp.asarray(counts.indptr))
+        self.distinct = distinct = xp.diff(xp.asarray(counts.indptr))
         self.weights = xp.ones(self.n_documents, np.float32)
         filled = xp.flatnonzero(distinct)
         if len(filled):

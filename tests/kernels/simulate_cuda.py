@@ -46,6 +46,6 @@ if __name__ == "__main__":
         for width in (1, 5, 8):
             check_products(device, counts, width)
     check_sweeps(cramped, counts, 11)
-    check_sweeps(roomy, counts[:2], 3, word_floor=None, n_steps=2)
+    check_sweeps(roomy, counts[:2], 3, word_discount=0, n_steps=2)
     check_sweeps(roomy, counts[:2, :3], 133)
     print("simulated")

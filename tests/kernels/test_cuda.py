@@ -60,7 +60,7 @@ def test_kernels_match_the_oracles(width):
         check_description(device, counts)
         check_products(device, counts, width)
         check_sweeps(device, counts, width)
-        check_sweeps(device, counts, width, word_floor=None, n_steps=3)
+        check_sweeps(device, counts, width, word_discount=0, n_steps=3)
 
 
 @needs_gpu

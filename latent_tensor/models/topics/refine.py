@@ -37,8 +37,7 @@ def refine_topics(documents: WeightedDocuments, start: Estimate, doubt: float = 
     """Sweep from `start` until the topics settle."""
     device, (_, n_topics) = documents.device, start.topics.shape
     xp, totals, n_tokens = device.xp, documents.word_totals, documents.n_tokens
-    length = n_tokens / float(documents.weights @ (documents.lengths > 0))
-    settings = Regularisation.choose(doubt, n_topics, length, n_tokens / int((totals > 0).sum()))
+    settings = Regularisation.choose(documents, n_topics, doubt)
     frequencies = totals / np.float32(n_tokens)
     threshold = min(_COMMON, float(xp.sort(frequencies[frequencies > 0])[-_COMMON_RANK:][0]))
     common = xp.flatnonzero(frequencies > threshold / 8)

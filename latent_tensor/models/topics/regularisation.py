@@ -15,7 +15,8 @@ SMOOTHING = 0.04
 # Word-topic cells for each token at which data count as fully scarce.
 _SCARCE = 0.25
 _MIDDLING_LENGTH = 40
-_ENOUGH_REPEATS = 3
+# Tokens for each distinct word: of a fully bursty document, and of a corpus with evidence enough.
+_BURSTY, _ENOUGH_REPEATS = 1.5, 3
 _SAMPLE_ENTRIES = 50_000
 
 
@@ -58,8 +59,8 @@ class Regularisation:
         word_discount: The same for its word's counts. Where most words occur once or twice, taking
             a token out would leave nothing to learn from.
         contrast: Above 0, topics that are spread thinly over many documents keep their prior and
-            the others lose some, which gathers general words in the former. Short documents cannot
-            tell the two apart, and get the reverse.
+            the others lose some, which gathers general words in the former. Documents in which
+            no word recurs cannot tell the two apart, and get the reverse.
         max_concentration: A limit on α₀ in sweeps. Expected counts are smoother than real ones, so
             the learnt prior runs high, and a high one lets topics over-sharpen.
         pull: How hard common words are drawn to the topics that favour them. In long documents
@@ -76,19 +77,27 @@ class Regularisation:
     pull: float
 
     @classmethod
-    def choose(cls, doubt: float, n_topics: int, length: float, repeats: float) -> "Regularisation":
-        """For a corpus whose documents have the mean `length`, and words `repeats` tokens."""
-        evidence = min(1.0, (repeats - 1) / (_ENOUGH_REPEATS - 1)) if repeats > 1 else 0.0
-        longness = length / (length + _MIDDLING_LENGTH)
+    def choose(cls, documents: WeightedDocuments, n_topics: int, doubt: float) -> "Regularisation":
+        """From the length of documents, and how often words recur in one and in the corpus."""
+        n_tokens, weights = documents.n_tokens, documents.weights
+        length = n_tokens / float(weights @ (documents.lengths > 0))
+        in_document = n_tokens / float(weights @ documents.distinct)
+        in_corpus = n_tokens / int((documents.word_totals > 0).sum())
+
+        per_topic = length / n_topics
+        longness = doubt * length**2 / (length**2 + _MIDDLING_LENGTH**2)
+        bursts = doubt * min(1.0, (in_document - 1) / (_BURSTY - 1))
+        evidence = float(np.clip((in_corpus - 1) / (_ENOUGH_REPEATS - 1), 0, 1))
+        discount = 1.25 + 0.07 * doubt + 0.5 * longness / max(per_topic, 1)
         return cls(
             trust=1 - doubt,
-            blend=0.05 + 0.45 * doubt * longness,
-            smoothing=SMOOTHING + 0.08 * doubt * longness,
-            discount=(1.25 + 0.55 * doubt * longness) * (0.5 + 0.5 * evidence),
+            blend=0.05 + bursts,
+            smoothing=SMOOTHING + 0.01 * doubt + 0.1 * longness,
+            discount=discount * (0.5 + 0.5 * evidence),
             word_discount=evidence,
-            contrast=doubt * (1.5 * longness - 0.5),
-            max_concentration=max(4.0, 3 * n_topics / length) / doubt**0.5 * max(evidence, 0.1),
-            pull=doubt * (length / (length + 1.5 * n_topics)) ** 2,
+            contrast=1.7 * bursts - 0.35 * doubt,
+            max_concentration=max(4.0, 3 / per_topic) / doubt**0.5 * max(evidence, 0.1),
+            pull=bursts * per_topic**3 / (per_topic**3 + 6),
         )
 
     def working_prior(self, prior: np.ndarray, sizes: np.ndarray) -> np.ndarray:
