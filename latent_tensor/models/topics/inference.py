@@ -5,7 +5,7 @@ from scipy import sparse
 
 from latent_tensor.kernels.device import Device, Sweep
 
-# With momentum, these steps leave proportions within about 0.01 in total variation from their limit.
+# These steps bring proportions within about 0.01 of their limit, in total variation.
 _STEPS, _MOMENTUM = 14, 0.65
 
 
