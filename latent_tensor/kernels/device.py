@@ -1,4 +1,4 @@
-"""What an algorithm may ask of the hardware. The CPU and the GPU differ only behind this."""
+"""What an algorithm may ask of the hardware: dense arrays, and sparse passes over shards."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy import sparse
 
-Array: TypeAlias = Any  # NumPy's or CuPy's, whichever `Device.xp` is
+Array: TypeAlias = Any  # an array of `Device.xp`
 Result = TypeVar("Result")
 
 # Topics are padded with zeros to whole vectors of eight floats.
