@@ -10,11 +10,11 @@ _BLOCK = 64 * 128  # whole 64-bit cells, so that no two threads write to one
 
 
 def word_presence(
-    counts: sparse.csr_array, words: np.ndarray, step: int, n_jobs: int | None
+    counts: sparse.csr_array, words: np.ndarray, rows: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
-    """(words, cells) uint64: bit i of a row says whether document i·step has that word."""
-    starts = counts.indptr[:-1:step].astype(np.int64)
-    stops = counts.indptr[1::step].astype(np.int64)
+    """(words, cells) uint64: a word's bit i says whether document rows[i] has it."""
+    starts = counts.indptr[rows].astype(np.int64)
+    stops = counts.indptr[rows + 1].astype(np.int64)
     # Other words go to a spare row, which is faster than a branch that cannot be predicted.
     slots = np.full(counts.shape[1], len(words), np.int32)
     slots[words] = np.arange(len(words))

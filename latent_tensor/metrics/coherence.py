@@ -38,17 +38,17 @@ def coherence(
     counts = as_counts(counts, n_jobs)
     if counts.shape[1] != np.shape(topics)[-1]:
         raise ValueError(f"topics have {np.shape(topics)[-1]} words, and counts {counts.shape[1]}.")
-    return mean_npmi(top_words(topics, n_words), counts, 1, n_jobs)
+    return mean_npmi(top_words(topics, n_words), counts, np.arange(counts.shape[0]), n_jobs)
 
 
-def mean_npmi(top: np.ndarray, counts: Any, step: int, n_jobs: int | None) -> np.ndarray:
-    """`coherence` for given words, over every `step`-th document of canonical counts."""
+def mean_npmi(top: np.ndarray, counts: Any, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """`coherence` for given words, over some `rows` of canonical counts."""
     first, second = np.triu_indices(top.shape[1], 1)
-    n_documents = -(-counts.shape[0] // step)
+    n_documents = len(rows)
     if len(first) == 0 or n_documents == 0:
         return np.zeros(len(top))
     words, position = np.unique(top, return_inverse=True)
-    bits, position = word_presence(counts, words, step, n_jobs), position.reshape(top.shape)
+    bits, position = word_presence(counts, words, rows, n_jobs), position.reshape(top.shape)
     alone = np.maximum(_count_bits(bits), 1)[position] / n_documents
     together = np.array([_count_bits(bits[row[first]] & bits[row[second]]) for row in position])
     joint = np.clip(together / n_documents, 1e-30, 1 - 1e-12)

@@ -148,3 +148,10 @@ def test_boilerplate_and_books_take_no_topic_from_short_texts(nuisance):
         extra[:, :500] = np.random.default_rng(0).poisson(60, (3, 500))
     harmed = distances(truth, sparse.vstack([counts, sparse.csr_array(extra)]))
     assert harmed.max() < distances(truth).max() + 0.03
+
+
+def test_kinds_of_document_that_take_turns_get_equal_priors():
+    truth = make_topics(9000, 200, 2, length=20, concentration=0)
+    first, second = (np.flatnonzero(column)[:4000] for column in truth.proportions.T)
+    prior = lt.TopicModel(2).fit(truth.counts[np.column_stack([first, second]).ravel()]).prior_
+    assert prior[0] == pytest.approx(prior[1], rel=0.2)

@@ -23,6 +23,7 @@ from latent_tensor.data import (
     document_tokens,
 )
 from latent_tensor.data.preparation import Tokenizer
+from latent_tensor.data.sampling import sample_rows
 from latent_tensor.kernels.cpu import open_cpu
 from latent_tensor.metrics.coherence import mean_npmi, top_words
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
@@ -199,8 +200,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
             fit = fit_topics(
                 device, corpus.counts, n_topics, self.concentration, self.refine, rng, self.progress
             )
-        step = -(-len(corpus) // _COHERENCE_DOCUMENTS)
-        self.coherence_ = mean_npmi(top_words(fit.topics), corpus.counts, step, self.n_jobs)
+        rows = sample_rows(len(corpus), _COHERENCE_DOCUMENTS)
+        self.coherence_ = mean_npmi(top_words(fit.topics), corpus.counts, rows, self.n_jobs)
         self.components_, self.shares_, self.prior_ = fit.topics, fit.shares, fit.prior
         self.diagnostics_, self.n_iter_ = fit.diagnostics, fit.n_passes
         self.vocabulary_, self.n_features_in_ = corpus.vocabulary, corpus.counts.shape[1]

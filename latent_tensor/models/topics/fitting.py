@@ -10,7 +10,7 @@ from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
 from latent_tensor.models.progress import progress_bar
 from latent_tensor.models.topics.inference import infer_proportions
 from latent_tensor.models.topics.refine import refine_topics
-from latent_tensor.models.topics.regularisation import SMOOTHING, measure_doubt, sample_step
+from latent_tensor.models.topics.regularisation import SMOOTHING, measure_doubt, small_sample
 from latent_tensor.models.topics.start import Estimate, MomentDiagnostics, estimate_topics
 from latent_tensor.moments import WeightedDocuments, WordMoments
 
@@ -131,7 +131,7 @@ def _distributions(device: Device, counts: Array) -> tuple[np.ndarray, np.ndarra
 
 def _perplexities(device: Device, counts: sparse.csr_array, fits: list[Fit]) -> list[float]:
     """Of each fit on a sample of the documents, at the best of the fits' concentrations."""
-    shown, hidden = split_tokens(counts[:: sample_step(counts)])
+    shown, hidden = split_tokens(counts[small_sample(counts)])
     concentrations = [fit.prior.sum() or 1 for fit in fits]
 
     def perplexity(fit: Fit) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import digamma
 
+from latent_tensor.data.sampling import sample_rows
 from latent_tensor.kernels.device import Array, Shard
 from latent_tensor.moments import WeightedDocuments
 
@@ -16,29 +17,28 @@ class PriorLearner:
 
     def __init__(self, documents: WeightedDocuments, n_topics: int) -> None:
         self._device = documents.device
-        self._step = max(
-            1, documents.n_documents // max(_SAMPLE_PER_TOPIC * n_topics, _LEAST_SAMPLE)
-        )
-        self._weights = documents.weights
-        lengths, weights = (
-            self._device.to_host(array[:: self._step])
-            for array in (documents.lengths, self._weights)
-        )
+        size = max(_SAMPLE_PER_TOPIC * n_topics, _LEAST_SAMPLE)
+        self._rows = sample_rows(documents.n_documents, size)
+        self._weights = documents.weights[self._rows]
+        lengths, weights = map(self._device.to_host, (documents.lengths[self._rows], self._weights))
         self._lengths, group = np.unique(lengths, return_inverse=True)
         self._frequencies = np.bincount(group, weights)
 
     def numerators(self, shard: Shard, prior: Array) -> Array:
         """A shard's part of the numerator. An expected count below one is the chance of one."""
-        xp, first = self._device.xp, -shard.rows.start % self._step
-        counts = shard.current[first :: self._step]
-        weights = self._weights[shard.rows][first :: self._step]
+        xp, own = (
+            self._device.xp,
+            slice(*np.searchsorted(self._rows, [shard.rows.start, shard.rows.stop])),
+        )
+        sample, weights = self._rows[own] - shard.rows.start, self._weights[own]
 
         def part(rows: slice) -> Array:
+            counts = shard.current[sample[rows]]
             # ψ(x) ≈ log(x − ½) from the second token on.
-            further = xp.log((xp.maximum(counts[rows], 1) + (prior - 0.5)) / (prior + 0.5))
-            return weights[rows] @ (xp.minimum(counts[rows], 1) + prior * further)
+            further = xp.log((xp.maximum(counts, 1) + (prior - 0.5)) / (prior + 0.5))
+            return weights[rows] @ (xp.minimum(counts, 1) + prior * further)
 
-        return self._device.sum_rows(part, counts.shape)
+        return self._device.sum_rows(part, (len(sample), len(prior)))
 
     def update(self, prior: np.ndarray, numerators: Array) -> np.ndarray:
         """The next prior, on the host."""

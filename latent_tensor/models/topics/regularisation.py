@@ -1,6 +1,6 @@
 """How far refinement departs from plain inference, chosen from the corpus itself.
 
-The constants were set together on six public corpora and on planted ones.
+The constants were set together on eight public corpora and on planted ones.
 """
 
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from latent_tensor.data.sampling import sample_rows
 from latent_tensor.moments import WeightedDocuments
 
 # The pseudo-count of every word in every topic of a result.
@@ -20,9 +21,9 @@ _BURSTY, _ENOUGH_REPEATS = 1.5, 3
 _SAMPLE_ENTRIES = 50_000
 
 
-def sample_step(counts: sparse.csr_array) -> int:
-    """The stride through the documents that gives a sample large enough for one statistic."""
-    return max(1, counts.nnz // _SAMPLE_ENTRIES)
+def small_sample(counts: sparse.csr_array) -> np.ndarray:
+    """Enough rows for one statistic."""
+    return sample_rows(counts.shape[0], counts.shape[0] * _SAMPLE_ENTRIES / counts.nnz)
 
 
 def measure_doubt(counts: sparse.csr_array, documents: WeightedDocuments, n_topics: int) -> float:
@@ -31,13 +32,13 @@ def measure_doubt(counts: sparse.csr_array, documents: WeightedDocuments, n_topi
     Real documents repeat their words more than topics can explain: under any k topics,
     Σ p(two tokens are both w) / p(w) over the words w is at most k.
     """
-    step, to_host = sample_step(counts), documents.device.to_host
+    rows, to_host = small_sample(counts), documents.device.to_host
     frequencies = to_host(documents.word_totals) / documents.n_tokens
     n_words = np.count_nonzero(frequencies)
-    sample = counts[np.arange(0, counts.shape[0], step)]
+    sample = counts[rows]
     repeats = sample.power(2) - sample
-    lengths = to_host(documents.lengths[::step])
-    weights = to_host(documents.weights[::step]) * (lengths > 1)
+    lengths = to_host(documents.lengths[rows])
+    weights = to_host(documents.weights[rows]) * (lengths > 1)
     # The floor keeps one rare word from deciding.
     by_document = repeats @ (1 / np.maximum(frequencies, 0.1 / n_words))
     repetition = weights @ (by_document / np.maximum(lengths * (lengths - 1), 1))
