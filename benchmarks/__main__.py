@@ -14,6 +14,8 @@ CASES = {
     "size": costs.size,
     "command": costs.command,
     "threads": hardware.threads,
+    "gpu": hardware.gpu,
+    "gpu-kernels": hardware.gpu_kernels,
 }
 DEFAULT_CASES = ["text", "transform", "size", "command", "topics"]
 

@@ -8,7 +8,7 @@ import latent_tensor as lt
 from benchmarks import corpora, peers
 from benchmarks.timing import timed
 from latent_tensor.data import as_corpus
-from latent_tensor.kernels.cpu import open_cpu
+from latent_tensor.kernels.devices import open_device
 from latent_tensor.metrics import coherence, completion_perplexity, diversity
 from latent_tensor.models.topics.refine import refine_topics
 from latent_tensor.models.topics.regularisation import SMOOTHING
@@ -26,7 +26,7 @@ def fit_moments(counts, n_topics, seed, cores):
 
 
 def fit_from_random(counts, n_topics, seed, cores):
-    with open_cpu(cores) as device:
+    with open_device("cpu", cores) as device:
         documents = WeightedDocuments(as_corpus(counts, n_jobs=cores).counts, device)
         noise = np.random.default_rng(seed).exponential(size=(counts.shape[1], n_topics))
         topics = noise * documents.word_totals[:, None]

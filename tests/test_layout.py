@@ -38,7 +38,7 @@ def test_imports_point_only_to_earlier_layers_and_numba_stays_in_kernels():
             continue
         for module in imported_modules(file):
             top, *rest = module.split(".")
-            assert top != "numba" or layer == "kernels", f"{file} imports {top}"
+            assert top not in ("numba", "cupy") or layer == "kernels", f"{file} imports {top}"
             if top == "latent_tensor" and rest != ["__version__"]:
                 assert LAYERS.index(rest[0]) <= LAYERS.index(layer), f"{file} imports {module}"
 

@@ -78,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--vocabulary", metavar="FILE", help="the words of a file of counts")
         add("--format", help="csv, tsv, jsonl, parquet, xlsx, lines, folder, uci, ldac or mtx")
         add("--encoding", default="utf-8", help="of text files (default: utf-8)")
-        add = command.add_argument
+        add = command.add_argument_group("running").add_argument
+        add("--device", choices=["cpu", "cuda"], default="cpu", help="(default: cpu)")
         add("--jobs", type=int, default=-1, metavar="N", help="threads (default: all cores)")
     return parser

@@ -42,6 +42,7 @@ def fit(options: Namespace) -> None:
         refine=not options.no_refine,
         concentration=options.concentration,
         preparation=preparation,
+        device=options.device,
         n_jobs=options.jobs,
         random_state=options.seed,
     )
@@ -74,7 +75,7 @@ def apply(options: Namespace) -> None:
     path = path / _MODEL if path.is_dir() else path
     if options.out is not None:
         _refuse_overwriting([Path(options.out).expanduser()], options, path)
-    model = load(path).set_params(n_jobs=options.jobs)
+    model = load(path).set_params(device=options.device, n_jobs=options.jobs)
     documents = _read(options)
     corpus = model.prepare(documents)
     table = _document_table(documents, model.transform(corpus.counts))

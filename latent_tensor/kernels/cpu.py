@@ -1,14 +1,12 @@
 """The CPU as a device: NumPy on blocks of rows, and the Numba kernels, over a pool of threads."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.kernels.blas import single_threaded_blas
 from latent_tensor.kernels.device import (
     Device,
     Result,
@@ -73,13 +71,6 @@ class Cpu(Device):
         for start in range(0, len(blocks), wave):
             result = sum(self.workers.map(function, blocks[start : start + wave]), result)
         return result
-
-
-@contextmanager
-def open_cpu(n_jobs: int | None) -> Iterator[Cpu]:
-    """Hold `n_jobs` threads, and keep BLAS from starting its own, for the length of a job."""
-    with single_threaded_blas(), Workers(n_jobs) as workers:
-        yield Cpu(workers)
 
 
 class CpuShard(Shard):

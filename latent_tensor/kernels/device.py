@@ -1,4 +1,4 @@
-"""What an algorithm may ask of the hardware: dense arrays, and sparse passes over shards."""
+"""What an algorithm may ask of the hardware. The CPU and the GPU differ only behind this."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy import sparse
 
-Array: TypeAlias = Any  # an array of `Device.xp`
+Array: TypeAlias = Any  # NumPy's or CuPy's, whichever `Device.xp` is
 Result = TypeVar("Result")
 
 # Topics are padded with zeros to whole vectors of eight floats.

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from latent_tensor.data.counts import as_counts
-from latent_tensor.kernels.cpu import open_cpu
 from latent_tensor.kernels.device import Sweep
+from latent_tensor.kernels.devices import open_device
 
 _CONCENTRATIONS = (1, 2, 4, 8, 16, 32, 64)
 _FOLD_IN_STEPS = 40
@@ -83,7 +83,7 @@ def completion_perplexity(
         raise ValueError("A topic must be probabilities or counts: finite, from 0 up, not all 0.")
     topics, n_topics = topics / topics.sum(axis=1, keepdims=True), len(topics)
     scores = []
-    with open_cpu(n_jobs) as device:
+    with open_device("cpu", n_jobs) as device:
         table, ones = device.pad(topics.T), device.pad(np.ones(n_topics))
         shards = list(device.shards(shown, n_topics))
         for concentration in _CONCENTRATIONS:

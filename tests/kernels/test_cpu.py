@@ -3,7 +3,7 @@ import pytest
 from oracles import check_description, check_products, check_sweeps, random_counts
 
 from latent_tensor.kernels import cpu, device
-from latent_tensor.kernels.cpu import open_cpu
+from latent_tensor.kernels.devices import open_device
 
 
 @pytest.fixture(params=["whole", "split"])
@@ -12,7 +12,7 @@ def processor(request, monkeypatch):
         monkeypatch.setattr(device, "MAX_SHARD_DOCUMENTS", 17)
         monkeypatch.setattr(cpu, "_LEAST_WORK", 16)
         monkeypatch.setattr(cpu, "_DENSE_BLOCK", 16)
-    with open_cpu(3) as opened:
+    with open_device("cpu", 3) as opened:
         yield opened
 
 

@@ -200,6 +200,7 @@ def test_progress_is_shown_only_when_wanted(counts, capsys):
         ({"n_topics": 2}, np.eye(4), "No document has two words"),
         ({"n_topics": 2}, np.full((4, 9), 0.5), "counts are needed"),
         ({"n_topics": 2}, "one string", "one string"),
+        ({"n_topics": 2, "device": "gpu"}, np.ones((4, 9)), "'cpu' or 'cuda'"),
         ({"n_topics": 2, "refine": "no"}, np.ones((4, 9)), "refine"),
         ({"n_topics": 2, "random_state": "x"}, np.ones((4, 9)), "random_state"),
     ],

@@ -24,7 +24,7 @@ from latent_tensor.data import (
 )
 from latent_tensor.data.preparation import Tokenizer
 from latent_tensor.data.sampling import sample_rows
-from latent_tensor.kernels.cpu import open_cpu
+from latent_tensor.kernels.devices import open_device
 from latent_tensor.metrics.coherence import mean_npmi, top_words
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
 from latent_tensor.models.topics import saving, tables
@@ -48,6 +48,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             It hardly matters with `refine`, which learns the prior.
         preparation: How text becomes counts.
         tokenizer: A function from a text to its tokens; short for that setting of `preparation`.
+        device: "cpu" or "cuda".
         n_jobs: Threads. The result is the same for any number.
         random_state: The seed of the eigensolver's and the power method's starts.
         progress: Whether to show a bar. None shows one on a terminal.
@@ -84,6 +85,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         concentration: float = 1.0,
         preparation: TextPreparation | None = None,
         tokenizer: Tokenizer | None = None,
+        device: str = "cpu",
         n_jobs: int | None = -1,
         random_state: int | np.random.Generator | None = 0,
         progress: bool | None = None,
@@ -93,6 +95,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         self.concentration = concentration
         self.preparation = preparation
         self.tokenizer = tokenizer
+        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.progress = progress
@@ -194,7 +197,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         if self.refine not in (True, False):
             raise ValueError(f"refine must be True or False, not {self.refine!r}.")
         n_topics, rng = int(self.n_topics), _generator(self.random_state)
-        with open_cpu(self.n_jobs) as device:
+        with open_device(self.device, self.n_jobs) as device:
             corpus = as_corpus(X, self._preparation(X), n_jobs=self.n_jobs)
             _check_size(corpus, n_topics)
             fit = fit_topics(
@@ -222,7 +225,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         return replace(given or TextPreparation(), tokenizer=self.tokenizer)
 
     def _proportions(self, counts: sparse.csr_array) -> np.ndarray:
-        with open_cpu(self.n_jobs) as device:
+        with open_device(self.device, self.n_jobs) as device:
             if self.prior_.any():
                 return infer_proportions(device, counts, self.components_, self.prior_)
             return infer_single_topic(device, counts, self.components_, self.shares_)

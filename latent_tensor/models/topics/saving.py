@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.topics.estimator import TopicModel
 
 _ARRAYS = ("components", "shares", "prior", "coherence")
-# Threads and the progress bar belong to a machine, not to a model.
+# The device, threads and progress bar belong to a machine, not to a model.
 _PARAMETERS = ("n_topics", "refine", "concentration")
 
 
