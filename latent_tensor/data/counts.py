@@ -105,16 +105,21 @@ def _checked_conversion(matrix: Any) -> sparse.csr_array:
     return from_triples(entries.row, entries.col, entries.data, entries.shape)
 
 
-def _canonical(matrix: Any, n_jobs: int | None) -> sparse.csr_array:
-    indptr, (n_rows, n_columns) = matrix.indptr, matrix.shape
+def check_indptr(matrix: Any) -> int:
+    """The number of entries of a CSR matrix, if its rows lie within them and in order."""
+    indptr = matrix.indptr
     if (
-        len(indptr) != n_rows + 1
+        len(indptr) != matrix.shape[0] + 1
         or indptr[0] != 0
         or indptr[-1] > min(len(matrix.indices), len(matrix.data))
         or (indptr[1:] < indptr[:-1]).any()
     ):
         raise ValueError("The sparse matrix is damaged: its indptr does not match its entries.")
-    size = int(indptr[-1])
+    return int(indptr[-1])
+
+
+def _canonical(matrix: Any, n_jobs: int | None) -> sparse.csr_array:
+    indptr, n_columns, size = matrix.indptr, matrix.shape[1], check_indptr(matrix)
     given_data, given_indices = matrix.data[:size], matrix.indices[:size]
     data, indices = _reuse(given_data, np.float32), _reuse(given_indices, np.int32)
 

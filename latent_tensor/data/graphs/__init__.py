@@ -1,0 +1,1 @@
+"""From matrices, tables, graph objects and files to a checked adjacency matrix."""
