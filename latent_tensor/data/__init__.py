@@ -3,6 +3,7 @@
 from latent_tensor.data.corpus import Corpus, Summary
 from latent_tensor.data.documents import Documents
 from latent_tensor.data.graphs.convert import as_edges, as_graph
+from latent_tensor.data.graphs.files import GRAPH_FORMATS, read_graph
 from latent_tensor.data.graphs.graph import Graph, GraphSummary
 from latent_tensor.data.graphs.nodes import locate
 from latent_tensor.data.graphs.tables import Edges
@@ -12,6 +13,7 @@ from latent_tensor.data.readers.corpora import FORMATS, read_corpus, read_docume
 
 __all__ = [
     "FORMATS",
+    "GRAPH_FORMATS",
     "Corpus",
     "Documents",
     "Edges",
@@ -27,4 +29,5 @@ __all__ = [
     "locate",
     "read_corpus",
     "read_documents",
+    "read_graph",
 ]

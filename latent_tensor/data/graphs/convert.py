@@ -1,7 +1,9 @@
 """The front door: tell what kind of data a graph is given as."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -10,9 +12,18 @@ import pandas as pd
 from scipy import sparse
 
 from latent_tensor.data.graphs.adjacency import check_size
+from latent_tensor.data.graphs.files import graph_in, table_in
+from latent_tensor.data.graphs.frames import from_frame
 from latent_tensor.data.graphs.graph import Graph
 from latent_tensor.data.graphs.matrices import check_graph, from_matrix
-from latent_tensor.data.graphs.nodes import integers_if_lossless
+from latent_tensor.data.graphs.nodes import as_ids, integers_if_lossless
+from latent_tensor.data.graphs.objects import (
+    Network,
+    from_network,
+    igraph_network,
+    networkx_network,
+    with_labels,
+)
 from latent_tensor.data.graphs.options import Column, Options
 from latent_tensor.data.graphs.tables import Edges, EdgeTable, edges_of, from_table, table_of_rows
 
@@ -35,7 +46,15 @@ def as_graph(
     """
     options = Options(directed, bipartite, weight, source, target)
     if isinstance(data, Graph):
-        return check_graph(data)
+        return _from_graph(check_graph(data), options)
+    if isinstance(data, str | os.PathLike):
+        return graph_in(data, options, None, "utf-8")
+    if isinstance(data, pd.DataFrame):
+        return from_frame(EdgeTable(data), options)
+    if _is_instance(data, "networkx", "Graph"):
+        return from_network(networkx_network(data, options), options)
+    if _is_instance(data, "igraph", "Graph"):
+        return from_network(with_labels(igraph_network(data, options), ("name",)), options)
     if _is_instance(data, "sparse", "SparseArray"):
         if data.ndim != 2 or data.fill_value != 0:
             raise ValueError("A sparse adjacency matrix has 2 dimensions and a fill value of 0.")
@@ -46,7 +65,7 @@ def as_graph(
         data = np.array(data)
     if sparse.issparse(data) or (isinstance(data, np.ndarray) and _is_matrix(data, options)):
         return from_matrix(data, options)
-    return from_table(_as_table(data), options)
+    return from_table(_as_table(data, options), options)
 
 
 def as_edges(
@@ -57,8 +76,9 @@ def as_edges(
     target: Column | None = None,
 ) -> Edges:
     """The ids and weights in a table, array, list or file of edges, row for row."""
-    table = _as_table(data)
-    edges, _ = edges_of(table, Options(weight=weight, source=source, target=target))
+    options = Options(weight=weight, source=source, target=target)
+    table = _as_table(data, options)
+    edges, _ = edges_of(table, options)
     if not table.from_text:
         return edges
     ids, size = integers_if_lossless(edges.sources.append(edges.targets)), len(edges.sources)
@@ -70,17 +90,47 @@ def _is_instance(data: Any, module: str, name: str) -> bool:
     return isinstance(data, getattr(sys.modules.get(module), name, ()))
 
 
-def _as_table(data: Any) -> EdgeTable:
+def _from_graph(graph: Graph, options: Options) -> Graph:
+    """The Graph itself, unless the options ask for another kind."""
+    bipartite = graph.sides is not None
+    if (
+        (options.directed in (None, graph.directed) or (bipartite and options.bipartite is None))
+        and options.bipartite in (None, bipartite)
+        and not (options.unweighted and graph.weighted)
+    ):
+        return graph
+    entries = (graph.adjacency if graph.directed else sparse.triu(graph.adjacency)).tocoo()
+    weights = {"weight": entries.data.astype(float) * graph.summary.weight_scale}
+    network = Network(
+        as_ids(graph.nodes.get_level_values(-1) if bipartite else graph.nodes),
+        pd.DataFrame() if graph.attributes is None else graph.attributes,
+        np.column_stack(entries.coords),
+        EdgeTable(pd.DataFrame(weights if graph.weighted else {})),
+        np.full(entries.nnz, graph.directed),
+        graph.sides,
+    )
+    return from_network(network, replace(options, weight=None if options.unweighted else "auto"))
+
+
+def _as_table(data: Any, options: Options) -> EdgeTable:
+    if isinstance(data, str | os.PathLike):
+        return table_in(data, options, None, "utf-8")
+    if _is_instance(data, "pyarrow", "Table"):
+        return EdgeTable(data.to_pandas(integer_object_nulls=True))
+    if _is_instance(data, "networkx.classes.reportviews", "OutEdgeView"):
+        # A view of edges is a Mapping too, and that of a multigraph adds each edge's key.
+        return table_of_rows((edge[:2] for edge in data), options)
     if isinstance(data, pd.DataFrame):
         return EdgeTable(data)
     if isinstance(data, np.ndarray) and (data.ndim == 2 or data.dtype.names):
         return EdgeTable(pd.DataFrame(np.asarray(data)))
-    if not isinstance(data, Iterable) or isinstance(data, Mapping | bytes) or sparse.issparse(data):
+    whole = sparse.issparse(data) or _is_instance(data, "networkx", "Graph")
+    if whole or not isinstance(data, Iterable) or isinstance(data, Mapping | bytes):
         raise ValueError(
             f"A {type(data).__name__} is not a table or list of edges. Pass (source, target) pairs "
             "or a DataFrame; a whole graph may be a path, a matrix, or from NetworkX or igraph."
         )
-    return table_of_rows(data)
+    return table_of_rows(data, options)
 
 
 def _is_nested_matrix(rows: list[Any] | tuple[Any, ...]) -> bool:

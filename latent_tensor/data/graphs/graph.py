@@ -46,9 +46,9 @@ class GraphSummary:
             f"{counted(self.n_edges, 'edge')}"
         )
         read = [
-            self.columns and f"ends from {' and '.join(self.columns)}",
-            self.weight and f"weights from {self.weight}",
-            self.ignored and f"ignored {list_names(self.ignored)}",
+            f"ends from {' and '.join(self.columns)}" if self.columns else "",
+            f"weights from {self.weight}" if self.weight and self.weighted else "",
+            f"ignored {list_names(self.ignored)}" if self.ignored else "",
         ]
         counts = [
             (self.n_self_loops, "self-loop", " dropped"),

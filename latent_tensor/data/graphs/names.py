@@ -61,7 +61,7 @@ def two_kinds(first: Any, second: Any) -> bool:
     return len({_kind(first), _kind(second)} - {None}) == 2
 
 
-def _twins(first: str, second: str) -> bool:
+def twins(first: str, second: str) -> bool:
     """As node1 and node2, or gene_a and gene_b."""
     ends = first[-1:] + second[-1:]
     return len(first) > 1 and first[:-1] == second[:-1] and ends in ("12", "ab")
@@ -83,7 +83,7 @@ def likely_ends(names: Sequence[Any]) -> tuple[int, int] | None:
         return ends
     keys = list(map(key, names[:100]))
     for i, j in permutations(range(len(keys)), 2):
-        if _twins(keys[i], keys[j]):
+        if twins(keys[i], keys[j]):
             return i, j
     others = [i for i, k in enumerate(keys) if k not in TIMES.union(WEIGHTS) or len(k) == 1]
     if len(others) > 2 and keys[others[0]] in ROW_NUMBERS:

@@ -44,15 +44,15 @@ def number_nodes(
     for codes, _ in parts:
         if (codes < 0).any():
             raise ValueError(
-                f"Row {codes.argmin() + 1:,} has no node id. Drop such rows; if the id is the "
-                "text NA, read the table with keep_default_na=False or pass the file's path."
+                f"A node id is missing in data row {codes.argmin() + 1:,}. Drop such rows. (pandas "
+                "reads the id NA as missing unless given keep_default_na=False.)"
             )
-    distinct = [_plain(ids) for _, ids in parts]
+    distinct = [plain_ids(ids) for _, ids in parts]
     if len({ids.dtype for ids in distinct}) > 1:
         # Joining int64 with uint64 or float64 would round long ids.
         distinct = [ids.astype(object) for ids in distinct]
     merged, nodes = pd.factorize(distinct[0].append(distinct[1:]))
-    nodes = _plain(nodes)
+    nodes = plain_ids(nodes)
     order = canonical_order(nodes)
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
@@ -61,7 +61,7 @@ def number_nodes(
     return nodes, [ranks[i][codes] for i, (codes, _) in enumerate(parts)]
 
 
-def _plain(ids: pd.Index) -> pd.Index:
+def plain_ids(ids: pd.Index) -> pd.Index:
     """Distinct ids in the type that pandas gives them by default, whatever held them."""
     if isinstance(ids, pd.CategoricalIndex):
         ids = ids.astype(ids.categories.dtype)
@@ -157,7 +157,7 @@ def locate(nodes: pd.Index, ids: Iterable[Any], side: int | None = None) -> np.n
 def _find(nodes: pd.Index, wanted: pd.Index) -> np.ndarray:
     nodes = as_ids(nodes)
     codes, distinct = pd.factorize(wanted)
-    distinct = _plain(distinct)
+    distinct = plain_ids(distinct)
     found = nodes.get_indexer(distinct)
     kinds = {"integer", "string"}
     if nodes.inferred_type in kinds and distinct.inferred_type != nodes.inferred_type:

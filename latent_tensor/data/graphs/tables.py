@@ -58,7 +58,7 @@ class EdgeTable:
         return find_column(shown, str(column), "The edge table", advice)
 
 
-def table_of_rows(rows: Iterable[Any]) -> EdgeTable:
+def table_of_rows(rows: Iterable[Any], options: Options) -> EdgeTable:
     """Pairs, triples whose last item is a weight or a dict of attributes, or records."""
     rows = list(rows)
     if rows and all(isinstance(row, Mapping) for row in rows):
@@ -75,7 +75,7 @@ def table_of_rows(rows: Iterable[Any]) -> EdgeTable:
     frame = pd.DataFrame(dict(enumerate(columns)))
     if len(columns) == 3 and isinstance(rows[0][2], Mapping):
         ends = frame[[0, 1]].set_axis(["source", "target"], axis=1)
-        frame = pd.concat([ends, attribute_table(columns[2])], axis=1)
+        frame = pd.concat([ends, attribute_table(columns[2], options)], axis=1)
     elif rows and {type(cell) for cell in rows[0]} == {str} and naming.named_ends(rows[0]):
         frame = frame.iloc[1:].set_axis(list(rows[0]), axis=1)
     return EdgeTable(frame)
@@ -85,16 +85,20 @@ def _is_row(kind: type) -> bool:
     return hasattr(kind, "__len__") and not issubclass(kind, str | bytes | Mapping)
 
 
-def attribute_table(records: Iterable[Mapping[Any, Any]]) -> pd.DataFrame:
+def attribute_table(records: Iterable[Mapping[Any, Any]], options: Options) -> pd.DataFrame:
     """Edges' attributes. As in NetworkX, an edge without a weight has a weight of 1."""
     records = list(records)
     names = sorted(set().union(*records), key=str)
-    weight = naming.named_weight(names)
-    columns = {
-        name: np.fromiter((row.get(name, 1 if i == weight else None) for row in records), object)
-        for i, name in enumerate(names)
-    }
+    absent = dict.fromkeys(weight_names(names, options), 1).get
+    columns = {x: np.fromiter((row.get(x, absent(x)) for row in records), object) for x in names}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(records)), dtype=object)
+
+
+def weight_names(names: Iterable[Any], options: Options) -> list[Any]:
+    """The attributes that may become the weights."""
+    names = list(names)
+    usual = naming.named_weight(names)
+    return [name for i, name in enumerate(names) if i == usual or name == options.weight_column]
 
 
 def choose_weights(

@@ -1,0 +1,180 @@
+"""See from an edge list's first lines how it is laid out and what its comments say."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from latent_tensor.data.columns import plain
+from latent_tensor.data.graphs.names import is_usual, key, named_ends, two_kinds
+from latent_tensor.data.graphs.options import Options
+from latent_tensor.data.graphs.weights import NUMBER
+from latent_tensor.data.readers.header import Row, extent
+
+SPACE = " "
+# On a tie the earlier wins: ids hold spaces and commas more often than tabs.
+SEPARATORS = "\t", ";", ",", "|", SPACE
+TITLE_ROWS = 10
+# A mark with a word right after it may begin an id, as in a graph of hashtags.
+COMMENT, MARKED = r"[ \t]*(?:[#%](?:[ \t#%]|$)|//(?: |$))", r"[ \t]*[#%]"
+# NetworkX ends each line with a dict of the edge's attributes.
+ATTRIBUTES = re.compile(r"([ \t,;|])\{(?:'.*)?\}$", re.MULTILINE)
+WEIGHT = re.compile(r"'weight': (?:np\.\w+\()?([^,)}]+)")
+KONECT = re.compile(r"% *(sym|asym|bip)\b *(unweighted)?")
+SNAP = re.compile(r"[#%] *(undirected|directed|bipartite)\b(?! *[:=]? *(?:false|no|0|by)\b)")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    width: int
+    first: Row  # the header, or else what may be the first edge
+    is_header: bool
+    start: int  # the number of lines up to and including `first`
+    comment: str  # the pattern that a line of comment starts with
+    commented_names: Row | None
+    n_titles: int
+
+
+def is_number(cell: str) -> bool:
+    return re.match(NUMBER, cell) is not None
+
+
+def without_dicts(text: str) -> str:
+    """Put in place of each dict of attributes its weight, or 1."""
+
+    def weight(match: re.Match[str]) -> str:
+        found = WEIGHT.search(match[0])
+        return match[1] + (found[1] if found else "1")
+
+    return ATTRIBUTES.sub(weight, text)
+
+
+def cut(line: str, separator: str) -> Row:
+    """The cells of one line, without the spaces around them."""
+    if separator == SPACE:
+        line = re.sub(r" [#%](?: .*)?$", "", line.replace("\t", SPACE).strip()).strip()
+    try:
+        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True), [])
+    except csv.Error:
+        row = line.split(separator)
+    return [cell.strip() for cell in row]
+
+
+def declared(head: list[str]) -> tuple[str | None, bool]:
+    """The kind of graph that a SNAP or KONECT header states, and whether it says "unweighted"."""
+    for line in map(plain, head):
+        if found := KONECT.match(line):
+            kind = {"sym": "undirected", "asym": "directed", "bip": "bipartite"}[found[1]]
+            return kind, bool(found[2])
+        if found := SNAP.match(line):
+            return found[1], False
+    return None, False
+
+
+def find_layout(head: list[str], options: Options) -> Layout:
+    """The layout of a file that starts with these lines."""
+    lines = {i: line for i, line in enumerate(head) if line.strip() and not re.match(COMMENT, line)}
+    separator = max(SEPARATORS, key=lambda option: _fit(list(lines.values()), option))
+    rows = {i: row for i, line in lines.items() if extent(row := cut(line, separator))}
+    table = [row for row in rows.values() if extent(row) > 1]
+    if not table:
+        raise ValueError(
+            "No line has two ids, so there are no edges. Write an edge a line, with a comma, "
+            "semicolon, tab or space between its ends."
+        )
+    unmarked = [row for row in table if not re.match(MARKED, row[0])]
+    later = unmarked[min(TITLE_ROWS, len(unmarked) // 2) :]
+    numeric = bool(later) and all(is_number(row[0]) and is_number(row[1]) for row in later)
+    width = _most_usual([len(row) for row in (unmarked if numeric else table)])
+
+    at = _find_header(rows, width, options)
+    is_header = at is not None
+    if at is None:
+        candidates = {i: x for i, x in rows.items() if not numeric or not re.match(MARKED, x[0])}
+        at = _find_first(candidates, width, numeric)
+        words = not any(map(is_number, rows[at][:2]))
+        is_header = (numeric and words) or not rows[at][0]
+    width = max(extent(rows[at]), min(width, len(rows[at]))) if is_header else width
+    comments = [line for line in head[:at] if re.match(MARKED, line)]
+    return Layout(
+        separator,
+        width,
+        rows[at],
+        is_header,
+        at + 1,
+        f"{COMMENT}|{MARKED}" if numeric else COMMENT,
+        _commented_names(comments[-1], separator, width, options) if comments else None,
+        sum(i < at and not re.match(MARKED, row[0]) for i, row in rows.items()),
+    )
+
+
+def _most_usual(sizes: list[int]) -> int:
+    """On a tie the later wins, since titles come first."""
+    return Counter(reversed(sizes)).most_common(1)[0][0]
+
+
+def _fit(lines: list[str], separator: str) -> tuple[int, bool]:
+    """How many lines it cuts into a row of two or more, and whether spaces part numbers."""
+    rows = [row for line in lines if extent(row := cut(line, separator)) > 1]
+    if separator != SPACE:
+        return len(rows), False
+    # Spaces within ids and titles must not outvote a true separator.
+    for other in SEPARATORS[:-1]:
+        if _fit(lines, other)[0] * 2 >= len(lines):
+            numbers = all(is_number(cell) for row in rows[1:] or rows for cell in row)
+            mixed = any(SPACE in cell for cell in cut(lines[-1], other))
+            return (len(rows), True) if numbers and mixed else (0, False)
+    return len(rows), False
+
+
+def _asked_for(row: Row, options: Options) -> bool:
+    cells = set(map(plain, row))
+    asked = [x for x in (options.source, options.target) if isinstance(x, str)]
+    return bool(asked) and all(plain(name) in cells for name in asked)
+
+
+def _find_header(rows: dict[int, Row], width: int, options: Options) -> int | None:
+    """The line that names a source and a target, unless those are nodes in a graph of words."""
+    for i, row in list(rows.items())[:TITLE_ROWS]:
+        if _asked_for(row, options):
+            return i
+        ends = named_ends(row)
+        if ends and extent(row) <= width:
+            ids = {cell for j, other in rows.items() if j > i and other != row for cell in other}
+            above = {cell for j, other in rows.items() if j < i for cell in other[:2]} - {""}
+            if key(row[ends[0]]) == "source" or not (above | {row[end] for end in ends}) & ids:
+                return i
+    return None
+
+
+def _find_first(rows: dict[int, Row], width: int, numeric: bool) -> int:
+    """The first line of the table. What is not plainly a title stays, and may be an error."""
+    numbers = [i for i, row in rows.items() if extent(row) > 1]
+    for i, below in pairwise(numbers[: TITLE_ROWS + 1]):
+        row, after = rows[i], rows[below]
+        fits = extent(row) <= width <= len(row)
+        if numeric:
+            words, more_words = (not any(map(is_number, x[:2])) for x in (row, after))
+            title = (words and more_words) or not (fits or all(map(is_number, row[:2])))
+        else:
+            apart = below > i + 1 or all(map(is_usual, after[:2]))
+            title = not fits and (apart or re.match(MARKED, row[0]) is not None)
+        if not title:
+            return i
+    return numbers[min(TITLE_ROWS, len(numbers) - 1)]
+
+
+def _commented_names(line: str, separator: str, width: int, options: Options) -> Row | None:
+    """The names in a last comment such as SNAP's "# FromNodeId ToNodeId"."""
+    for option in separator, SPACE, ",":
+        row = cut(line.lstrip(" \t#%"), option)
+        if len(row) == width and (
+            named_ends(row)
+            or two_kinds(*row[:2])
+            or any(map(is_usual, row[2:]))
+            or _asked_for(row, options)
+        ):
+            return row
+    return None
