@@ -38,6 +38,8 @@ def read_edge_list(path: Path, options: Options, encoding: str) -> EdgeTable:
         layout = layouts.find_layout(head, options)
         if layout.width > MAX_COLUMNS:
             raise ValueError(f"Rows have {layout.width:,} cells; the limit is {MAX_COLUMNS:,}.")
+        if extent(layout.first) > layout.width:
+            _checked_row(layout.first, layout, layout.start)
         stream.seek(0)
         for _ in range(layout.start):
             stream.readline()

@@ -21,7 +21,7 @@ def from_frame(table: EdgeTable, options: Options) -> Graph:
     frame = table.frame
     if options.source is not None or not len(frame) or frame.shape[1] < 2:
         return from_table(table, options)
-    if _same_labels(frame.iloc[:, 0], frame.columns[1:]):
+    if table.named and _same_labels(frame.iloc[:, 0], frame.columns[1:]):
         frame = frame.set_index(frame.columns[0])
     if _is_matrix(frame, table.named):
         rows, columns = plain_ids(frame.index), plain_ids(frame.columns)

@@ -15,7 +15,7 @@ from latent_tensor.data.readers.header import Row, extent
 SPACE = " "
 # On a tie the earlier wins: ids hold spaces and commas more often than tabs.
 SEPARATORS = "\t", ";", ",", "|", SPACE
-TITLE_ROWS = 10
+TITLE_ROWS, NEARLY_ALL = 10, 0.75
 # A mark with a word right after it may begin an id, as in a graph of hashtags.
 COMMENT, MARKED = r"[ \t]*(?:[#%](?:[ \t#%]|$)|//(?: |$))", r"[ \t]*[#%]"
 # NetworkX ends each line with a dict of the edge's attributes.
@@ -76,7 +76,7 @@ def declared(head: list[str]) -> tuple[str | None, bool]:
 def find_layout(head: list[str], options: Options) -> Layout:
     """The layout of a file that starts with these lines."""
     lines = {i: line for i, line in enumerate(head) if line.strip() and not re.match(COMMENT, line)}
-    separator = max(SEPARATORS, key=lambda option: _fit(list(lines.values()), option))
+    separator = _separator(list(lines.values()), options)
     rows = {i: row for i, line in lines.items() if extent(row := cut(line, separator))}
     table = [row for row in rows.values() if extent(row) > 1]
     if not table:
@@ -89,7 +89,8 @@ def find_layout(head: list[str], options: Options) -> Layout:
     numeric = bool(later) and all(is_number(row[0]) and is_number(row[1]) for row in later)
     width = _most_usual([len(row) for row in (unmarked if numeric else table)])
 
-    at = _find_header(rows, width, options)
+    # Cut at spaces, a title may hold the words from and to.
+    at = _find_header(rows, width if separator == SPACE else max(map(len, table)), options)
     is_header = at is not None
     if at is None:
         candidates = {i: x for i, x in rows.items() if not numeric or not re.match(MARKED, x[0])}
@@ -115,18 +116,26 @@ def _most_usual(sizes: list[int]) -> int:
     return Counter(reversed(sizes)).most_common(1)[0][0]
 
 
-def _fit(lines: list[str], separator: str) -> tuple[int, bool]:
-    """How many lines it cuts into a row of two or more, and whether spaces part numbers."""
-    rows = [row for line in lines if extent(row := cut(line, separator)) > 1]
-    if separator != SPACE:
-        return len(rows), False
-    # Spaces within ids and titles must not outvote a true separator.
-    for other in SEPARATORS[:-1]:
-        if _fit(lines, other)[0] * 2 >= len(lines):
-            numbers = all(is_number(cell) for row in rows[1:] or rows for cell in row)
-            mixed = any(SPACE in cell for cell in cut(lines[-1], other))
-            return (len(rows), True) if numbers and mixed else (0, False)
-    return len(rows), False
+def _separator(lines: list[str], options: Options) -> str:
+    """The separator under which a header appears, or else the first to cut nearly every line."""
+    cuts = {x: [row for line in lines if extent(row := cut(line, x)) > 1] for x in SEPARATORS}
+    # A quote left in a cell shows that the line was cut within a quoted one.
+    fits = {
+        x: sum(not any('"' in cell for cell in row) for row in cuts[x]) for x in SEPARATORS[:-1]
+    }
+    usable = [x for x in fits if cuts[x] and len(cuts[x]) * 2 >= len(lines) - 1]
+    for option in usable:
+        if any(named_ends(row) or _asked_for(row, options) for row in cuts[option][:TITLE_ROWS]):
+            return option
+    if not usable:
+        return max(reversed(SEPARATORS), key=lambda option: len(cuts[option]))
+    best = max(fits[option] for option in usable)
+    chosen = next(option for option in usable if fits[option] >= NEARLY_ALL * best)
+    # Numbers parted by spaces may have a tab among them, or decimal commas.
+    numbers = all(map(is_number, cut(lines[-1], SPACE)))
+    if numbers and any(SPACE in cell for cell in cut(lines[-1], chosen)):
+        return SPACE
+    return SPACE if len(cuts[SPACE]) >= 2 * len(cuts[chosen]) and numbers else chosen
 
 
 def _asked_for(row: Row, options: Options) -> bool:

@@ -12,6 +12,7 @@ from latent_tensor.data.graphs.adjacency import NO_WEIGHTS
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 # 1,234 is a thousand to some and one and a bit to others.
 GROUPED = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+GAPS = "", "na", "nan", "n/a", "null", "none", "inf"
 # A million seconds are twelve days; nanoseconds since 1970 stay below 1e19.
 CLOCKS, YEARS = (1e6, 1e19), (1800, 2100)
 
@@ -21,7 +22,7 @@ def holds_numbers(column: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(column):
         return not pd.api.types.is_bool_dtype(column)
     sample = column.iloc[:: max(1, len(column) // 1000)].dropna().astype(str).str.strip()
-    return bool(sample.str.match(NUMBER).sum() * 2 > (sample != "").sum())
+    return bool(sample.str.match(NUMBER).sum() * 2 > (~sample.str.lower().isin(GAPS)).sum())
 
 
 def as_weights(column: pd.Series, name: Any) -> np.ndarray:
@@ -44,11 +45,11 @@ def _parse(texts: Any) -> np.ndarray:
     commas = texts.filter(pc.match_substring(texts, ","))
     if len(commas) and pc.all(pc.match_substring_regex(commas, GROUPED)).as_py():
         raise ValueError(f"the comma in {commas[0]} may mark thousands or decimals; remove it")
-    odd = texts.filter(pc.invert(pc.match_substring_regex(texts, NUMBER + "|^$")))
+    texts = pc.replace_substring_regex(texts, f"(?i)^({'|'.join(GAPS)})$", "nan")
+    odd = texts.filter(pc.invert(pc.match_substring_regex(texts, NUMBER + "|^nan$")))
     if len(odd):
         raise ValueError(f"{odd[0].as_py()[:40]!r} is not one")
-    texts = pc.replace_substring_regex(pc.replace_substring(texts, ",", "."), "^$", "nan")
-    return np.asarray(texts.cast(pa.float64()))
+    return np.asarray(pc.replace_substring(texts, ",", ".").cast(pa.float64()))
 
 
 def looks_like_time(values: np.ndarray) -> bool:
