@@ -1,6 +1,15 @@
-"""Generated data with known truth, and the demo corpus."""
+"""Generated data with known truth, and the data of the demos."""
 
+from latent_tensor.datasets.communities import PlantedCommunities, make_communities
 from latent_tensor.datasets.docstrings import load_docstrings
+from latent_tensor.datasets.imports import load_imports
 from latent_tensor.datasets.topics import PlantedTopics, make_topics
 
-__all__ = ["PlantedTopics", "load_docstrings", "make_topics"]
+__all__ = [
+    "PlantedCommunities",
+    "PlantedTopics",
+    "load_docstrings",
+    "load_imports",
+    "make_communities",
+    "make_topics",
+]
