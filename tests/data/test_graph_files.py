@@ -83,6 +83,11 @@ def test_an_edge_list_reads_as_the_clean_one(read, saved, separator, monkeypatch
         ("a b {}\nb c {'x': 1, 'weight': 2.5}\n", [("a", "b", 1), ("b", "c", 2.5)]),
         ('a,b,"x;y"\nb,c,"y;z"\n', [("a", "b"), ("b", "c")]),
         ("Made, today\n\n1 2\n2 3\n", [(1, 2), (2, 3)]),
+        (",a,b\n,b,c\n,c,d\n", [("a", "b"), ("b", "c"), ("c", "d")]),
+        ("p,q,start,end\na,b,1,2\n", [("a", "b")]),
+        ("head\trelation\ttail\na\tlikes\tb\n", [("a", "b")]),
+        ("date,item,user\n5,a,b\n", [("b", "a")]),
+        ("exporter,importer,value\na,b,2000000000\n", [("a", "b", 2e9)]),
         ("a -> b\nb -> a\n", [("a", "b"), ("b", "a")]),
         ('source,target,note\n"a, b",c,"x\n# y"\nc,d\n', [("a, b", "c"), ("c", "d")]),
         ('"Al" Y\tb\nb\t5" disk\n', [('"Al" Y', "b"), ('5" disk', "b")]),
@@ -141,6 +146,9 @@ def test_a_file_says_what_kind_of_graph_it_holds(read, text, kind, n_edges):
         ('source,target\na,"b\nb,c\n', "Line 2 opens a quote"),
         ("source,target\na,b\n,c\n", "missing in data row 2"),
         ("source,target,weight\na,b,1\nb,c,\n", "missing, NaN"),
+        ("a,b,#DIV/0!\nb,c,1\nc,a,2\n", "is not one"),
+        ("a;b;1,5\nb;c;1.200\n", "write them one way"),
+        ("Source,Type,book\na,Directed,1\n", "two columns of node ids"),
         ("1 2 -1\n", "negative"),
         ("a b nan\nb c 1\n", "NaN"),
         ("source;target;weight\na;b;1,234\n", "thousands or decimals"),
@@ -151,7 +159,10 @@ def test_a_file_says_what_kind_of_graph_it_holds(read, text, kind, n_edges):
         ("<graphml><graph>", "not valid GraphML"),
         ("%%MatrixMarket matrix coordinate pattern general\n3000000000 3 1\n1 2\n", "claims"),
         ("%%MatrixMarket matrix coordinate pattern general\n3 3 3000000000\n1 2\n", "promises"),
-        ("%%MatrixMarket matrix coordinate pattern general\n3 3 2\n1 2\n", "Truncated"),
+        ("%%MatrixMarket matrix coordinate pattern general\n3 3 2\n1 2\n", "promises"),
+        ("%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 1,5\n", "3 numbers a line"),
+        ("%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 1\0x\n", "3 numbers a line"),
+        ("%%MatrixMarket matrix coordinate complex general\n3 3 0\n", "Expected a line"),
         ("%%MatrixMarket matrix coordinate pattern general\n3 3 1\n1 4\n", "out of bounds"),
     ],
 )
@@ -206,6 +217,8 @@ def test_matrix_market_keeps_its_order_and_numbers_from_one(tmp_path):
         graph = read_graph(tmp_path / "g.mtx")
         assert graph.nodes.equals(pd.RangeIndex(1, 35))
         assert np.array_equal(graph.adjacency.toarray(), matrix.toarray())
+    scipy.io.mmwrite(tmp_path / "g.mtx", np.array([[1, 0, 2], [0, 3, 0]]))
+    assert edges(read_graph(tmp_path / "g.mtx")) == [(1, 1, 1), (1, 3, 2), (2, 2, 3)]
 
 
 def test_repeated_labels_do_not_merge_nodes(read):

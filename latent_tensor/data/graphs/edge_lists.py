@@ -52,8 +52,12 @@ def read_edge_list(path: Path, options: Options, encoding: str) -> EdgeTable:
     body = _without_empty_rows(pa.concat_tables(parts))
 
     names = layout.commented_names
-    if layout.is_header or is_header(layout.first, body, options):
-        names = (layout.first + [""] * layout.width)[: layout.width]
+    # A spreadsheet's table need not start in its first column.
+    lead = min(next(i for i, cell in enumerate(layout.first) if cell), layout.width - 2)
+    rest = body.select(range(lead, layout.width))
+    top = (layout.first + [""] * layout.width)[: layout.width]
+    if layout.is_header or is_header(top[lead:], rest, options):
+        names = top
         repeat = pc.and_kleene(*(pc.equal(body[i], names[i] or None) for i in (0, 1)))
         if pc.any(repeat).as_py():
             body = body.filter(pc.invert(repeat.fill_null(False)))

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from latent_tensor.data.graphs.layout import is_number
 from latent_tensor.data.graphs.names import is_usual, key, twins
 from latent_tensor.data.graphs.options import Options
+from latent_tensor.data.graphs.weights import GAPS
 from latent_tensor.data.readers.header import HEAD_ROWS, Row
 
 # Two ids seen nowhere else are an edge where this share of the other edges are as alone.
@@ -27,15 +28,19 @@ def is_header(row: Row, body: Any, options: Options) -> bool:
         return not any(map(is_number, sample))
     if any(map(is_number, ends)):
         return False
-    for name, cells in zip(row[2:], below[2:], strict=False):
-        if name and cells and all(map(is_number, cells)):
-            return not is_number(name) and key(name) not in ("nan", "na", "inf")
+    others = zip(row[2:], below[2:], strict=False)
+    above_numbers = [name for name, cells in others if cells and all(map(is_number, cells))]
+    if any(map(is_number, above_numbers)):
+        return False
+    if any(map(is_usual, above_numbers)):
+        return True
     shapes = set(map(_shape, sample))
     if all(_shape(cell) != cell and _shape(cell) in shapes for cell in ends):
         return False
     if _recurs(ends, body):
         return False
-    if any(map(is_usual, ends)) or twins(*map(key, ends)):
+    named = any(name.lower() not in GAPS for name in above_numbers)
+    if named or any(map(is_usual, ends)) or twins(*map(key, ends)):
         return True
     if isinstance(options.source, int) or not sample:
         return False

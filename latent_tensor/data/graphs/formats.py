@@ -1,7 +1,6 @@
-"""Matrix Market through SciPy; GML, GraphML and Pajek through igraph."""
+"""Matrix Market; and GML, GraphML and Pajek through igraph."""
 
 import html
-import io
 import re
 import tempfile
 import warnings
@@ -11,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.io
+from scipy import sparse
 
-from latent_tensor.data.graphs.graph import Graph
+from latent_tensor.data.graphs.adjacency import Links
+from latent_tensor.data.graphs.graph import Graph, counted
 from latent_tensor.data.graphs.matrices import from_matrix
 from latent_tensor.data.graphs.objects import (
     Network,
@@ -23,10 +23,16 @@ from latent_tensor.data.graphs.objects import (
 )
 from latent_tensor.data.graphs.options import Options
 from latent_tensor.data.graphs.tables import weight_names
+from latent_tensor.data.readers.bags import read_numbers
 from latent_tensor.data.readers.files import open_bytes, open_text
 
 # Nodes that a file only claims cost memory all the same; past this, each must cost a byte of it.
 MAX_CLAIMED_NODES = 10_000_000
+# Some collections write the banner with one per cent sign.
+BANNER = re.compile(
+    r"%+ ?matrixmarket matrix (?P<layout>coordinate|array) "
+    r"(?P<field>real|double|integer|unsigned-integer|pattern) (?P<symmetry>general|symmetric)"
+)
 NAN = re.compile(rb"(?i)[\s>][+-]?nan[\s<\]]")
 CHARACTER = re.compile(r"&#(?:\d+|x[0-9a-fA-F]+);")
 LONG_ID = re.compile(r'"[^"]*"|\bid\s+(-?\d{16,})')
@@ -41,19 +47,43 @@ def _check_claim(n_nodes: int, size: int) -> None:
 
 
 def read_matrix_market(path: Path, options: Options, encoding: str) -> Graph:
-    """Nodes are numbered from 1, as in the file."""
+    """Nodes are numbered from 1, as in the file.
+
+    SciPy's reader would take 1,5 for 1, and ends the process at a NUL byte.
+    """
     with open_text(path, encoding) as stream:
-        # Some collections write the banner with one per cent sign.
-        banner = next(filter(str.strip, iter(stream.readline, "")), "").lower().split()
-        content = f"%%MatrixMarket {' '.join(banner[1:])}\n{stream.read()}\n".encode()
-    try:
-        n, width, n_entries, layout = scipy.io.mminfo(io.BytesIO(content))[:4]
-        _check_claim(max(n, width), len(content))
-        if (n * width // 2 if layout == "array" else n_entries) > len(content):
-            raise ValueError("It promises more entries than it holds. Copy it again.")
-        matrix = scipy.io.mmread(io.BytesIO(content))
-    except (OverflowError, RuntimeError) as error:
-        raise ValueError(str(error)) from None
+        lines = filter(str.strip, stream)
+        banner = BANNER.fullmatch(" ".join(next(lines, "").lower().split()))
+        sizes = next((line for line in lines if not line.lstrip().startswith("%")), "").split()
+        dense = banner is not None and banner["layout"] == "array"
+        if not banner or len(sizes) != 3 - dense or not all(map(str.isdecimal, sizes)):
+            raise ValueError(
+                "Expected a line such as '%%MatrixMarket matrix coordinate real symmetric' (or "
+                "integer, pattern, general), and then the sizes."
+            )
+        n, width = int(sizes[0]), int(sizes[1])
+        _check_claim(max(n, width), path.stat().st_size)
+        per_line = 1 if dense else 2 if banner["field"] == "pattern" else 3
+        entries = read_numbers(stream, per_line, f"{counted(per_line, 'number')} a line")
+    symmetric = banner["symmetry"] == "symmetric"
+    promised = int(sizes[2]) if not dense else n * (n + 1) // 2 if symmetric else n * width
+    if len(entries) != promised or (symmetric and n != width):
+        raise ValueError(
+            f"The header promises {promised:,} entries of a {banner['symmetry']} {n:,} by "
+            f"{width:,} matrix, and there are {len(entries):,}. Copy it again, or correct it."
+        )
+    if dense:
+        columns, rows = np.triu_indices(n) if symmetric else np.indices((width, n)).reshape(2, -1)
+    else:
+        ends = entries[:, :2]
+        if not ((ends >= 1) & (ends <= (n, width)) & (ends == np.floor(ends))).all():
+            raise ValueError(f"An entry is out of bounds for a {n:,} by {width:,} matrix.")
+        rows, columns = (ends - 1).astype(np.int32).T
+    links = Links(rows, columns, np.ones(len(rows), bool) if per_line == 2 else entries[:, -1])
+    if dense:
+        links = links.select(entries[:, 0] != 0)
+    links = links.with_reverse() if symmetric else links
+    matrix = sparse.coo_array((links.weights, (links.rows, links.columns)), shape=(n, width))
     return from_matrix(matrix, options, (pd.RangeIndex(1, n + 1), pd.RangeIndex(1, width + 1)))
 
 

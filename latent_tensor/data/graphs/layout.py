@@ -96,7 +96,8 @@ def find_layout(head: list[str], options: Options) -> Layout:
         candidates = {i: x for i, x in rows.items() if not numeric or not re.match(MARKED, x[0])}
         at = _find_first(candidates, width, numeric)
         words = not any(map(is_number, rows[at][:2]))
-        is_header = (numeric and words) or not rows[at][0]
+        # pandas leaves the first name empty, above the index.
+        is_header = (numeric and words) or (not rows[at][0] and bool(table[-1][0]))
     width = max(extent(rows[at]), min(width, len(rows[at]))) if is_header else width
     comments = [line for line in head[:at] if re.match(MARKED, line)]
     return Layout(
@@ -166,7 +167,8 @@ def _find_first(rows: dict[int, Row], width: int, numeric: bool) -> int:
         fits = extent(row) <= width <= len(row)
         if numeric:
             words, more_words = (not any(map(is_number, x[:2])) for x in (row, after))
-            title = (words and more_words) or not (fits or all(map(is_number, row[:2])))
+            title = words and more_words and not all(map(is_usual, row[:2]))
+            title = title or not (fits or all(map(is_number, row[:2])))
         else:
             apart = below > i + 1 or all(map(is_usual, after[:2]))
             title = not fits and (apart or re.match(MARKED, row[0]) is not None)

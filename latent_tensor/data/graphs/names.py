@@ -10,9 +10,9 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-SOURCES = _words("source src from origin sender start follower citing")
+SOURCES = _words("source src from origin sender follower citing head subject")
 TARGETS = _words(
-    "target tgt trg dst dest destination to receiver recipient end followee followed cited"
+    "target tgt trg dst dest destination to receiver recipient followee followed cited tail object"
 )
 WEIGHTS = "weight", "value", "strength", "count", "frequency", "freq", "rating", "w", "wt"
 TIMES = _words("time timestamp ts t date datetime year month day epoch unixtime createdat")
@@ -42,7 +42,7 @@ VOCABULARY = SOURCES.union(
     TIMES,
     LABELS,
     *KINDS,
-    _words("id node vertex head tail parent child friend neighbor neighbour left right home away"),
+    _words("id node vertex start end parent child friend neighbor neighbour left right home away"),
 )
 
 
@@ -83,12 +83,19 @@ def likely_ends(names: Sequence[Any]) -> tuple[int, int] | None:
         return ends
     keys = list(map(key, names[:100]))
     for i, j in permutations(range(len(keys)), 2):
-        if twins(keys[i], keys[j]):
+        if twins(keys[i], keys[j]) or (keys[i], keys[j]) == ("u", "v"):
             return i, j
+    if len(keys) > 2 and {"source", "target"} & set(keys):
+        return None
     others = [i for i, k in enumerate(keys) if k not in TIMES.union(WEIGHTS) or len(k) == 1]
     if len(others) > 2 and keys[others[0]] in ROW_NUMBERS:
         others = others[1:]
-    return (others[0], others[1]) if len(others) > 1 else None
+    if len(others) < 2:
+        return None
+    i, j = others[:2]
+    # Users come before items, whichever column is first.
+    swapped = two_kinds(names[i], names[j]) and _kind(names[j]) == 0
+    return (j, i) if swapped else (i, j)
 
 
 def named_weight(names: Sequence[Any]) -> int | None:

@@ -123,7 +123,7 @@ def choose_weights(
     weights = None
     if chosen is not None and (sure or holds_numbers(frame.iloc[:, chosen])):
         weights = as_weights(frame.iloc[:, chosen], table.name(chosen))
-        if not sure and looks_like_time(weights):
+        if not sure and not table.named and looks_like_time(weights):
             weights = None
             notes += (f"The numbers in {table.name(chosen)} look like times; else pass weight=.",)
     chosen = None if weights is None else chosen

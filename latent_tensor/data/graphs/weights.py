@@ -45,6 +45,9 @@ def _parse(texts: Any) -> np.ndarray:
     commas = texts.filter(pc.match_substring(texts, ","))
     if len(commas) and pc.all(pc.match_substring_regex(commas, GROUPED)).as_py():
         raise ValueError(f"the comma in {commas[0]} may mark thousands or decimals; remove it")
+    points = texts.filter(pc.match_substring(texts, "."))
+    if len(commas) and len(points):
+        raise ValueError(f"{commas[0]} has a comma and {points[0]} a point; write them one way")
     texts = pc.replace_substring_regex(texts, f"(?i)^({'|'.join(GAPS)})$", "nan")
     odd = texts.filter(pc.invert(pc.match_substring_regex(texts, NUMBER + "|^nan$")))
     if len(odd):

@@ -52,7 +52,7 @@ def _read_vocabulary(path: Path, encoding: str) -> np.ndarray:
         return as_vocabulary(word for line in stream if (word := line.strip()))
 
 
-def _numbers(lines: Iterable[str], width: int, expected: str) -> np.ndarray:
+def read_numbers(lines: Iterable[str], width: int, expected: str) -> np.ndarray:
     """Lines of `width` numbers each."""
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -82,7 +82,7 @@ def _entries(stream: IO[str], width: int) -> sparse.csr_array:
     n_documents, n_words, n_entries = _sizes(
         stream, 3, "the numbers of documents, words and entries"
     )
-    entries = _numbers(stream, width, "a document, a word and a count on each line")
+    entries = read_numbers(stream, width, "a document, a word and a count on each line")
     if len(entries) != n_entries:
         raise ValueError(
             f"The header promises {n_entries:,} entries, but there are {len(entries):,}. "
@@ -102,7 +102,7 @@ def _matrix_market(stream: IO[str]) -> sparse.csr_array:
             return _entries(stream, 2 if field == "pattern" else 3)
         case ["%%matrixmarket", "matrix", "array", _, "general"]:
             n_documents, n_words = _sizes(stream, 2, "the numbers of documents and words")
-            values = _numbers(stream, 1, "a count on each line")
+            values = read_numbers(stream, 1, "a count on each line")
             return as_counts(values.reshape(n_words, n_documents).T)
     raise ValueError(
         "Expected a first line like '%%MatrixMarket matrix coordinate integer general'. "
@@ -124,7 +124,7 @@ def _ldac(stream: IO[str]) -> sparse.csr_array:
     lines = (
         pair for line in pairs for pair in line.replace(" ", "\n").replace(":", " ").split("\n")
     )
-    ids, values = _numbers(lines, 2, "pairs of id:count").T
+    ids, values = read_numbers(lines, 2, "pairs of id:count").T
     if not np.isfinite(ids).all():
         raise ValueError("A word id is not a whole number.")
     rows = np.repeat(np.arange(len(lengths)), lengths)
