@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 
-from benchmarks import corpora, costs, hardware, peers, quality
+from benchmarks import communities, corpora, costs, graph_size, graphs, hardware, peers, quality
 from benchmarks.timing import print_table
 
 CASES = {
@@ -16,8 +16,13 @@ CASES = {
     "threads": hardware.threads,
     "gpu": hardware.gpu,
     "gpu-kernels": hardware.gpu_kernels,
+    "communities": communities.communities,
+    "links": communities.links,
+    "planted": communities.planted,
+    "graph-size": graph_size.graph_size,
 }
 DEFAULT_CASES = ["text", "transform", "size", "command", "topics"]
+DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]
 
 
 def main():
@@ -26,8 +31,12 @@ def main():
     add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}")
     add("--corpora", nargs="+", choices=corpora.TOPICS, default=corpora.HEADLINE)
     add("--peers", nargs="*", choices=peers.FITTERS, default=list(peers.FITTERS))
-    add("--seeds", type=int, default=3, help="runs of ours; the median counts")
+    add("--seeds", type=int, default=3, help="topics: the median counts; graphs: the mean")
     add("--tomotopy-seeds", type=int, default=3, help="runs of tomotopy; other peers run once")
+    add("--graphs", nargs="+", choices=graphs.LABELLED + graphs.OTHERS, default=graphs.LABELLED)
+    add("--methods", nargs="*", choices=communities.FINDERS, default=DEFAULT_METHODS)
+    add("--limit", type=float, default=120, help="seconds for one run of a slow graph peer")
+    add("--nodes", type=int, default=1_000_000, help="of the largest graph in graph-size")
     add("--cores", type=int, default=2, help="for ours and the peers alike")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):

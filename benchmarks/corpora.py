@@ -42,10 +42,14 @@ class Split(NamedTuple):
     hidden: sparse.csr_array
 
 
-def paths(name):
+def data_folder():
     if "LATENT_TENSOR_DATA" not in os.environ:
         raise SystemExit("Set LATENT_TENSOR_DATA to the folder that datasets/README.md describes.")
-    return [Path(os.environ["LATENT_TENSOR_DATA"], "corpora", file) for file in FILES[name]]
+    return Path(os.environ["LATENT_TENSOR_DATA"])
+
+
+def paths(name):
+    return [data_folder() / "corpora" / file for file in FILES[name]]
 
 
 def texts(name):

@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import latent_tensor as lt
 from benchmarks import corpora, peers
+from benchmarks.processes import gigabytes
 from benchmarks.timing import median_seconds, timed
 from latent_tensor.data import as_corpus
 from latent_tensor.datasets import make_topics
@@ -96,8 +97,8 @@ def command(options):
         runs["bbc, k=20"] = sorted(run("bbc", 20) for _ in range(3))[1]
         runs["imdb, k=100"] = run("imdb", 100)
     runs["--help"] = _measure(["--help"], {})
-    for name, (seconds, gigabytes) in runs.items():
-        yield {"Command": name, "Seconds": seconds, "Peak memory, GB": gigabytes}
+    for name, (seconds, peak) in runs.items():
+        yield {"Command": name, "Seconds": seconds, "Peak memory, GB": peak}
 
 
 def _measure(arguments, variables):
@@ -109,4 +110,4 @@ def _measure(arguments, variables):
     )
     line = [sys.executable, "-c", launcher, sys.executable, "-m", "latent_tensor", *arguments]
     seconds, peak = map(float, subprocess.check_output(line, env=os.environ | variables).split())
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return seconds, gigabytes(peak)

@@ -1,3 +1,4 @@
+import runpy
 from itertools import permutations
 from math import log
 
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 
+from benchmarks import graphs
 from latent_tensor.metrics import (
     best_match_f1,
     match_memberships,
@@ -153,3 +155,20 @@ def test_recovery_matches_a_test_of_each_pair(seed):
     expected = len(dict(pairs)) / 4, sum(error for _, error in pairs) / 4
     assert pairs and membership_recovery(truth, found) == pytest.approx(expected)
     assert membership_recovery(truth, truth[:, ::-1]) == pytest.approx((1, 0))
+
+
+@pytest.mark.parametrize("name", ["fb_ego_0", "fb_ego_348", "amazon_small", "cora"])
+def test_scores_on_real_graphs_agree_with_the_reference_scorer(corpora, name):
+    file = corpora.parents[1] / "yardstick" / "communities.py"
+    if not file.exists():
+        pytest.skip("there is no reference scorer beside the data")
+    reference = runpy.run_path(file)
+    links, truth = reference["load"](corpora.parent / "graphs" / name)
+    ours, communities = graphs.load(name)
+    assert not (ours != links).nnz and best_match_f1(truth, communities) == 1
+    found = (links @ truth[:, ::2] > 1).astype(float)
+    lists = [[np.flatnonzero(column) for column in side.T.toarray()] for side in (truth, found)]
+    for score in SCORES:
+        expected = reference[score.__name__](truth, found)
+        assert score(truth, found) == pytest.approx(expected, abs=1e-12)
+        assert score(*lists, nodes=range(links.shape[0])) == pytest.approx(expected, abs=1e-12)
