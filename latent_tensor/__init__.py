@@ -4,10 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from latent_tensor.data import Corpus, TextPreparation, read_corpus
+    from latent_tensor.data import Corpus, Graph, TextPreparation, read_corpus, read_graph
     from latent_tensor.decompose import power_method
     from latent_tensor.linalg import whiten
     from latent_tensor.loading import load
+    from latent_tensor.models.communities.estimator import CommunityModel
     from latent_tensor.models.topics.estimator import TopicModel
     from latent_tensor.moments import WordMoments
     from latent_tensor.tensors import CP
@@ -15,25 +16,31 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CP",
+    "CommunityModel",
     "Corpus",
+    "Graph",
     "TextPreparation",
     "TopicModel",
     "WordMoments",
     "load",
     "power_method",
     "read_corpus",
+    "read_graph",
     "whiten",
 ]
 
 _MODULES = {
     "CP": "tensors",
+    "CommunityModel": "models.communities.estimator",
     "Corpus": "data",
+    "Graph": "data",
     "TextPreparation": "data",
     "TopicModel": "models.topics.estimator",
     "WordMoments": "moments",
     "load": "loading",
     "power_method": "decompose",
     "read_corpus": "data",
+    "read_graph": "data",
     "whiten": "linalg",
 }
 _SUBPACKAGES = ("data", "datasets", "decompose", "linalg", "metrics", "moments", "tensors")

@@ -14,8 +14,15 @@ def open_device(name: str, n_jobs: int | None) -> Iterator[Device]:
     """The device named "cpu" or "cuda", with `n_jobs` threads for the CPU's work."""
     if name not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'cpu' or 'cuda', not {name!r}.")
+    with open_cpu(n_jobs) as cpu:
+        yield cpu if name == "cpu" else _open_cuda(cpu.workers)
+
+
+@contextmanager
+def open_cpu(n_jobs: int | None) -> Iterator[Cpu]:
+    """The CPU, with `n_jobs` threads."""
     with single_threaded_blas(), Workers(n_jobs) as workers:
-        yield Cpu(workers) if name == "cpu" else _open_cuda(workers)
+        yield Cpu(workers)
 
 
 def _open_cuda(workers: Workers) -> Device:

@@ -52,6 +52,34 @@ def multiply_tile(
 
 
 @kernel
+def step_tile(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    source: np.ndarray,
+    current: np.ndarray,
+    previous: np.ndarray,
+    factors: np.ndarray,
+) -> None:
+    """A step of a three-term recurrence: previous ← a·X·source + b·current + c·previous.
+
+    `factors` holds a, b and c as float32, and the arrays are one tile wide.
+    """
+    tile = (0, LANES, 2 * LANES, 3 * LANES)
+    zero, last = spread(0.0), indptr[-1] - 1
+    for row in range(len(indptr) - 1):
+        sums = (zero, zero, zero, zero)
+        for entry in range(indptr[row], indptr[row + 1]):
+            prefetch(source, indices[np.uint64(min(entry + _AHEAD, last))] * TILE, tile[::2])
+            sums = add(
+                sums, pick(data, entry) * load(source, indices[np.uint64(entry)] * TILE, tile)
+            )
+        sums = add(pick(factors, 0) * sums, pick(factors, 1) * load(current, row * TILE, tile))
+        sums = add(sums, pick(factors, 2) * load(previous, row * TILE, tile))
+        store(previous, row * TILE, tile, sums)
+
+
+@kernel
 def describe_rows(
     indptr: np.ndarray,
     indices: np.ndarray,

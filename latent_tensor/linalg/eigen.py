@@ -44,24 +44,31 @@ def top_eigenpairs(
     if width >= size:
         basis = xp.eye(size, dtype=dtype)
     else:
-        basis = _random_block(device, (size, width), dtype, rng)
+        basis = random_block(device, (size, width), dtype, rng)
         for _ in range(n_passes - 1):
-            basis = _condition(device, operator @ basis)
+            basis = operator @ basis
+            basis = device.product(basis, orthonormaliser(device, basis))
     images = operator @ basis
 
-    gram = device.inner(basis, basis)
+    values, rotation = ritz_pairs(device, basis, device.inner(basis, images))
+    leading = rotation[:, :rank]
+    return Eigenpairs(values, device.product(basis, leading), device.product(images, leading))
+
+
+def ritz_pairs(device: Device, basis: Array, projected: Array) -> tuple[Array, Array]:
+    """Given Bᵀ A B, the falling Ritz values of A and the matrix that takes B to their vectors."""
+    xp, gram = device.xp, device.inner(basis, basis)
     if not xp.isfinite(gram).all():
         raise ValueError("The matrix holds NaN or infinity, or values too large to square.")
     overlaps, axes = xp.linalg.eigh(gram)
-    independent = overlaps > overlaps[-1] * np.finfo(dtype).eps ** 0.5
+    independent = overlaps > overlaps[-1] * np.finfo(basis.dtype).eps ** 0.5
     axes = axes[:, independent] / xp.sqrt(overlaps[independent])
-    projected = axes.T @ device.inner(basis, images) @ axes
+    projected = axes.T @ projected @ axes
     values, rotation = xp.linalg.eigh((projected + projected.T) / 2)
-    leading = axes @ rotation[:, ::-1][:, :rank]
-    return Eigenpairs(values[::-1], device.product(basis, leading), device.product(images, leading))
+    return values[::-1], axes @ rotation[:, ::-1]
 
 
-def _random_block(
+def random_block(
     device: Device, shape: tuple[int, int], dtype: np.dtype, rng: np.random.Generator
 ) -> Array:
     """Columns of about unit length from single bytes, which are quick to draw and to send."""
@@ -71,10 +78,10 @@ def _random_block(
     return device.from_rows(lambda rows: (draws[rows].astype(dtype) - 127.5) / length, shape, dtype)
 
 
-def _condition(device: Device, block: Array) -> Array:
-    """Nearly orthonormal columns of the same span, by Cholesky QR shifted to survive low rank."""
+def orthonormaliser(device: Device, block: Array) -> Array:
+    """R⁻¹, with block·R⁻¹ nearly orthonormal, by Cholesky QR shifted to survive low rank."""
     xp = device.xp
     gram = device.inner(block, block)
     diagonal = xp.diagonal(gram)
     shift = 4 * len(gram) * np.finfo(block.dtype).eps * diagonal + np.finfo(block.dtype).tiny
-    return device.product(block, xp.linalg.inv(xp.linalg.cholesky(gram + xp.diag(shift))).T)
+    return xp.linalg.inv(xp.linalg.cholesky(gram + xp.diag(shift))).T

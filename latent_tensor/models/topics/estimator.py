@@ -27,6 +27,7 @@ from latent_tensor.data.sampling import sample_rows
 from latent_tensor.kernels.devices import open_device
 from latent_tensor.metrics.coherence import mean_npmi, top_words
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
+from latent_tensor.models.seeds import as_generator
 from latent_tensor.models.topics import saving, tables
 from latent_tensor.models.topics.fitting import fit_topics
 from latent_tensor.models.topics.inference import infer_proportions, infer_single_topic
@@ -196,7 +197,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             )
         if self.refine not in (True, False):
             raise ValueError(f"refine must be True or False, not {self.refine!r}.")
-        n_topics, rng = int(self.n_topics), _generator(self.random_state)
+        n_topics, rng = int(self.n_topics), as_generator(self.random_state)
         with open_device(self.device, self.n_jobs) as device:
             corpus = as_corpus(X, self._preparation(X), n_jobs=self.n_jobs)
             _check_size(corpus, n_topics)
@@ -238,17 +239,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
     def _words(self) -> np.ndarray:
         check_is_fitted(self)
         return np.arange(self.n_features_in_) if self.vocabulary_ is None else self.vocabulary_
-
-
-def _generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_state, the seed, must be a whole number from 0 up, not {random_state!r}."
-        ) from None
 
 
 def _check_size(corpus: Corpus, n_topics: int) -> None:

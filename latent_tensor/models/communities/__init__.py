@@ -1,0 +1,1 @@
+"""The community model: a degree-corrected mixed-membership block model."""

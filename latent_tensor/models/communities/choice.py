@@ -1,0 +1,51 @@
+"""Whether a graph's communities link within themselves, or are roles with any connectivity.
+
+Roles fit nearly any real graph better, by telling hubs from their followers, yet those are seldom
+the groups that people seek. So roles need strong evidence.
+"""
+
+from latent_tensor.models.communities.candidates import Candidate, Finder
+from latent_tensor.models.communities.spectrum import Spectrum
+
+# Unlike nodes link where the least eigenvalue is this share of the second largest, and also
+# stands this share as far beyond chance. Planted roles score 0.86 or more, and real graphs to 0.65.
+_BESIDE_SECOND = 0.75
+# Otherwise roles win with this many times the evidence. A bipartite graph's roles are still
+# paired into communities, so little is lost by them.
+_MARGIN, _BIPARTITE_MARGIN = 2.0, 1.2
+# Like nodes that explain this much leave no room for such a margin.
+_NATS_PER_ARC = 1.0
+
+
+def choose(finder: Finder) -> Candidate:
+    """The communities of like nodes, unless roles explain the links far better."""
+    links = finder.links
+    spectrum = Spectrum.of(links, True, finder.device, finder.rng)
+    alike = finder.find(spectrum, True)
+    unlike = links.sides is None and _unlike_nodes_link(finder, spectrum, alike)
+    # The spectrum above has no directions, and pairs the sides of a bipartite graph.
+    hidden = not links.mutual and alike.blocks.full_gain < _NATS_PER_ARC * links.total
+    if not (unlike or hidden):
+        return alike
+    if links.sides is None:
+        spectrum = Spectrum.of(links, False, finder.device, finder.rng)
+    roles = finder.find(spectrum, False)
+    if not (roles.structured and alike.structured):
+        return roles if roles.structured else alike
+    evidence = alike.blocks.evidence
+    if not unlike:
+        evidence = max(evidence, 0) * (_MARGIN if links.sides is None else _BIPARTITE_MARGIN)
+    return roles if roles.blocks.evidence > evidence else alike
+
+
+def _unlike_nodes_link(finder: Finder, spectrum: Spectrum, alike: Candidate) -> bool:
+    depth, second = -spectrum.limits[0], alike.values[1]
+    if depth <= _BESIDE_SECOND * second:
+        return False
+    if not alike.structured:
+        return True
+    if depth <= spectrum.noise_edge():
+        return False
+    # Hubs cannot link to each other as often as their degrees ask, which looks the same.
+    chance_depth, chance_second = finder.chance.extremes()
+    return bool(depth - chance_depth > _BESIDE_SECOND * max(second - chance_second, 0))

@@ -1,0 +1,86 @@
+"""What a fitted model says about links and nodes that it has not seen."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from latent_tensor.data import Graph, as_edges, as_graph, locate
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.memberships import pair_rates
+from latent_tensor.models.communities.learnt import Learnt
+from latent_tensor.models.communities.memberships import empty_table
+from latent_tensor.models.communities.mixing import place
+
+_UNSEEN_LINKS = 0.5  # added to each degree: Jeffreys' prior for a Poisson rate
+
+
+def score_links(learnt: Learnt, pairs: Any) -> np.ndarray:
+    """The expected links between each pair. A node of which nothing is known links by chance."""
+    edges, kind = as_edges(pairs, weight=None), learnt.summary.kind
+    sources = locate(learnt.nodes, edges.sources, 0)
+    targets = locate(learnt.nodes, edges.targets, 1)
+    if len(sources):
+        _check_known(learnt, np.concatenate([sources, targets]), edges.sources)
+    possible = (sources != targets) | (sources < 0)
+    if learnt.sides is not None:
+        swapped = np.where(
+            sources >= 0, learnt.sides[sources], ~learnt.sides[targets] & (targets >= 0)
+        )
+        sources, targets = np.where(swapped, [targets, sources], [sources, targets])
+        possible &= learnt.sides[targets] | (targets < 0)
+
+    halves = 2 if kind == "undirected" else 1
+    scores = np.full(len(sources), 1 / halves / learnt.degrees[:, 0].sum())
+    for column, ends in enumerate((sources, targets)):
+        scores *= halves * learnt.degrees[ends, column] * (ends >= 0) + _UNSEEN_LINKS
+    assigned = np.append(learnt.table["share"][:, 0] > 0, False)
+    both = assigned[sources] & assigned[targets]
+    scores[both] *= pair_rates(learnt.table, learnt.rates, sources[both], targets[both])
+    return scores * possible
+
+
+def place_nodes(device: Cpu, learnt: Learnt, data: Any) -> tuple[np.ndarray, pd.Index]:
+    """A table for a graph's nodes, and their ids. New nodes follow their links to known ones."""
+    kind = learnt.summary.kind
+    # Bipartite ids are looked up by side only where they must be; otherwise the ends may swap.
+    by_side = isinstance(learnt.nodes, pd.MultiIndex)
+    options = {"bipartite": True} if by_side else {"directed": kind == "directed"}
+    graph = as_graph(data, weight="auto" if learnt.summary.weighted else None, **options)
+    known = _positions(learnt, graph)
+    _check_known(learnt, known, graph.nodes)
+    table, new = empty_table(graph.n_nodes, learnt.table.shape[1]), np.flatnonzero(known < 0)
+    table[known >= 0] = learnt.table[known[known >= 0]]
+    if len(new) == 0:
+        return table, graph.nodes
+
+    arcs = graph.adjacency.copy()
+    if graph.weighted:
+        arcs.data = learnt.weighting.apply(arcs.data.astype(float) * graph.summary.weight_scale)
+    views = [arcs[new]]
+    if kind == "directed":
+        views.append(sparse.csr_array(arcs.T)[new])
+    elif learnt.sides is not None:
+        second = learnt.sides[known]
+        views = [
+            views[0] @ sparse.diags_array(side, dtype=np.float32) for side in (second, ~second)
+        ]
+    neighbours = sparse.csr_array(sparse.hstack(views, format="csr")).sorted_indices()
+    table[new] = place(device, neighbours, table, learnt.flows)
+    return table, graph.nodes
+
+
+def _positions(learnt: Learnt, graph: Graph) -> np.ndarray:
+    if not isinstance(learnt.nodes, pd.MultiIndex) or graph.sides is None:
+        return locate(learnt.nodes, graph.nodes)
+    ids = graph.nodes.get_level_values(-1)
+    return np.where(graph.sides, locate(learnt.nodes, ids, 1), locate(learnt.nodes, ids, 0))
+
+
+def _check_known(learnt: Learnt, positions: np.ndarray, ids: pd.Index) -> None:
+    if (positions < 0).all():
+        raise ValueError(
+            f"The model knows none of these nodes, such as {ids[:1].tolist()[0]!r:.40}. "
+            f"Its ids are like {learnt.nodes[:1].tolist()[0]!r:.40}."
+        )
