@@ -1,9 +1,11 @@
-"""`make demo`: topics in the docstrings of the installed standard library and dependencies."""
+"""`make demo`: topics and communities in the installed standard library and dependencies."""
 
 import time
 
+from latent_tensor.cli.communities import print_communities
 from latent_tensor.cli.topics import print_topics
-from latent_tensor.datasets import load_docstrings
+from latent_tensor.datasets import load_docstrings, load_imports
+from latent_tensor.models.communities.estimator import CommunityModel
 from latent_tensor.models.topics.estimator import TopicModel
 
 
@@ -11,10 +13,16 @@ def main() -> None:
     docstrings = load_docstrings()
     print(f"Fitting 20 topics to {len(docstrings):,} docstrings. The first run also compiles.")
     start = time.perf_counter()
-    model = TopicModel(n_topics=20).fit(docstrings["text"])
-    print_topics(model)
+    print_topics(TopicModel(n_topics=20).fit(docstrings["text"]))
     print(f"That took {time.perf_counter() - start:.1f} s.")
     print("For your own texts: latent-tensor topics FILE -k 20 --out DIR")
+
+    imports = load_imports()
+    print(f"\nFinding communities of modules in {len(imports):,} imports.")
+    start = time.perf_counter()
+    print_communities(CommunityModel().fit(imports))
+    print(f"That took {time.perf_counter() - start:.1f} s.")
+    print("For your own graph: latent-tensor communities FILE --out DIR")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Tables as CSV that a spreadsheet opens safely."""
 
 import json
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ def write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
     csv.write_csv(pa.table([_cells(column) for _, column in table.items()], names=names), file)
 
 
-def rounded(values: np.ndarray) -> np.ndarray:
+def rounded(values: np.ndarray | pd.DataFrame) -> Any:
     """Proportions with as many digits as they have."""
     return values.round(_DIGITS)
 
@@ -29,6 +29,11 @@ def rounded(values: np.ndarray) -> np.ndarray:
 def _cells(column: pd.Series) -> pa.Array:
     if column.dtype.kind in "biuf":
         return pa.array(column, from_pandas=True)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        return _cells(column.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
+    if isinstance(column.dtype, pd.StringDtype):
+        return _as_text(pa.array(column, pa.large_string(), from_pandas=True))
     gaps = column.isna().tolist()
     cells = [None if gap else _spell(cell) for cell, gap in zip(column, gaps, strict=True)]
     return _as_text(pa.array(cells, pa.large_string()))

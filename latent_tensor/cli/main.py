@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from latent_tensor import __version__
@@ -21,11 +22,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     options = _parser().parse_args(arguments)
     try:
-        from latent_tensor.cli import topics  # slow, and --help should not wait for it
-
+        command = import_module(f"latent_tensor.cli.{options.command}")  # too slow for --help
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"note: {message}")
-            {"topics": topics.fit, "apply": topics.apply}[options.command](options)
+            command.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; Python would complain again when it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -34,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _say("interrupted.")
         return 130
     except MemoryError:
-        _say("out of memory. Ask for fewer topics, or set --max-words.")
+        _say("out of memory. Ask for fewer topics or communities, or set --max-words.")
         return 1
     except (ValueError, OSError, RuntimeError, ImportError) as error:
         _say(str(error))
@@ -51,7 +51,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    add = commands.add_parser("topics", help="find the topics of a corpus").add_argument
+    topics = commands.add_parser("topics", help="find the topics of a corpus")
+    add = topics.add_argument
     add("file", nargs="+", metavar="FILE", help="a table, texts, a folder of texts, or counts")
     add("-k", "--topics", type=int, default=10, metavar="K", help="how many topics (default: 10)")
     add("--out", metavar="DIR", help="write topics.csv, words.csv, documents.csv and model.lt here")
@@ -60,25 +61,60 @@ def _parser() -> argparse.ArgumentParser:
     add("--min-documents", type=int, metavar="N", help="drop words found in fewer documents")
     add("--max-share", type=float, metavar="P", help="drop words found in a greater share of them")
     add("--max-words", type=int, metavar="N", help="keep at most this many words")
-    add("--no-refine", action="store_true", help="give the pure moment estimate")
     add("--concentration", type=float, default=1.0, metavar="A", help="alpha0 of the moments")
-    add("--seed", type=int, default=0, metavar="N", help="of the random starts (default: 0)")
 
-    add = commands.add_parser("apply", help="score new documents with a model").add_argument
-    add("model", metavar="MODEL", help="a model file, or the folder that `topics` wrote")
-    add("file", nargs="+", metavar="FILE", help="the new documents")
-    add("--out", metavar="CSV", help="write the proportions here instead of printing them")
+    communities = commands.add_parser("communities", help="find the communities of a graph")
+    add = communities.add_argument
+    add("file", metavar="FILE", help="an edge list, or Matrix Market, GML, GraphML or Pajek")
+    add("-k", "--communities", type=_count, default="auto", metavar="K", help="at most K, or auto")
+    add("--exact", action="store_true", help="give just K communities")
+    add("--out", metavar="DIR", help="write tables for pandas and Gephi, and model.lt, here")
+    switch = argparse.BooleanOptionalAction
+    add("--directed", action=switch, help="whether edges lead one way (default: as the file says)")
+    add("--bipartite", action=switch, help="whether the two columns hold two kinds of node")
 
-    for command in commands.choices.values():
-        add = command.add_argument_group("reading").add_argument
-        add(
-            "--text", metavar="COLUMN", help="the column of text (default: the one that plainly is)"
-        )
+    for command in topics, communities:
+        add = command.add_argument
+        add("--no-refine", action="store_true", help="give the pure moment estimate")
+        add("--seed", type=int, default=0, metavar="N", help="of the random starts (default: 0)")
+
+    apply = commands.add_parser("apply", help="use a model on new documents or new nodes")
+    add = apply.add_argument
+    add("model", metavar="MODEL", help="a model file, or the folder that holds it")
+    add("file", nargs="+", metavar="FILE", help="the new documents, or the new nodes' edges")
+    add("--out", metavar="CSV", help="write the table here instead of printing it")
+
+    for command in topics, apply:
+        add = command.add_argument_group("documents").add_argument
+        add("--text", metavar="COLUMN", help="the column of text (default: the one that is)")
         add("--id", metavar="COLUMN", help="the column that labels the documents")
         add("--vocabulary", metavar="FILE", help="the words of a file of counts")
-        add("--format", help="csv, tsv, jsonl, parquet, xlsx, lines, folder, uci, ldac or mtx")
-        add("--encoding", default="utf-8", help="of text files (default: utf-8)")
-        add = command.add_argument_group("running").add_argument
         add("--device", choices=["cpu", "cuda"], default="cpu", help="(default: cpu)")
+
+    for command in communities, apply:
+        add = command.add_argument_group("edges").add_argument
+        add("--source", type=_column, metavar="COLUMN", help="a name, or a position from 0")
+        add("--target", type=_column, metavar="COLUMN", help="likewise")
+        add("--weight", type=_column, default="auto", metavar="COLUMN", help="likewise")
+        add("--no-weight", action="store_false", dest="weight", help="ignore any weights")
+
+    corpora = "csv, tsv, jsonl, parquet, xlsx, lines, folder, uci, ldac or mtx"
+    graphs = "edges, parquet, mtx, gml, graphml or pajek"
+    for command, formats in (topics, corpora), (communities, graphs), (apply, "as for the fit"):
+        add = command.add_argument
+        add("--format", help=formats)
+        add("--encoding", default="utf-8", help="of text files (default: utf-8)")
         add("--jobs", type=int, default=-1, metavar="N", help="threads (default: all cores)")
     return parser
+
+
+def _count(text: str) -> int | str:
+    if text.lower() == "auto":
+        return "auto"
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a whole number nor auto")
+    return int(text)
+
+
+def _column(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text

@@ -32,6 +32,8 @@ def padded(width: int, multiple: int = PADDING) -> int:
 
 def split_rows(indptr: np.ndarray, n_parts: int) -> list[slice]:
     """Cut CSR rows into at most `n_parts` runs with about equal numbers of entries."""
+    if n_parts == 1 and len(indptr) > 1:
+        return [slice(0, len(indptr) - 1)]
     targets = np.linspace(indptr[0], indptr[-1], n_parts + 1)[1:-1].astype(indptr.dtype)
     cuts = sorted({0, *np.searchsorted(indptr, targets).tolist(), len(indptr) - 1})
     return [slice(*pair) for pair in pairwise(cuts)]

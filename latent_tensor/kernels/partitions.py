@@ -136,23 +136,44 @@ def group_nodes(
 
 
 @kernel
+def sort_groups(
+    indptr: np.ndarray, masses: np.ndarray, groups: np.ndarray, n_groups: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Where each group starts among the sorted members; those; its entries' start; its masses."""
+    starts, work = np.zeros(n_groups + 1, np.int64), np.zeros(n_groups + 1, np.int64)
+    totals, members = np.zeros((n_groups, 4)), np.empty(len(groups), np.int32)
+    for node, group in enumerate(groups):
+        starts[group] += 1
+        work[group + 1] += indptr[node + 1] - indptr[node]
+        for column in range(4):
+            totals[group, column] += masses[node, column]
+    for group in range(n_groups):
+        starts[group + 1] += starts[group]
+        work[group + 1] += work[group]
+    for node in range(len(groups) - 1, -1, -1):
+        starts[groups[node]] -= 1
+        members[starts[groups[node]]] = node
+    return starts, members, work, totals
+
+
+@kernel
 def collapse_groups(
     indptr: np.ndarray,
     indices: np.ndarray,
     data: np.ndarray,
     groups: np.ndarray,
-    n_groups: int,
     starts: np.ndarray,
     members: np.ndarray,
-    target: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    totals: np.ndarray,
+    target: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> int:
-    """Add up the rows of each group's members, `members[starts[i]:starts[i + 1]]`, by group.
+    """Add up the rows of `members[starts[i]:starts[i + 1]]` by group, for a run of groups.
 
-    Fills `target`: for each group its number of entries and the weight within it, which counts
-    every link twice; then the entries' groups and weights. Returns how many entries there are.
+    Links within a group go to its row of `totals`. `target` gets each group's number of other
+    entries, and their groups and weights. Returns how many entries there are.
     """
-    lengths, within, linked, weights = target
-    links, end = np.zeros(n_groups), 0
+    lengths, linked, weights = target
+    links, end = np.zeros(len(totals)), 0
     for row in range(len(starts) - 1):
         start, own = end, groups[members[starts[row]]]
         links[own] = 1  # so that it is never listed
@@ -164,8 +185,21 @@ def collapse_groups(
                 links[group] += data[entry]
         for entry in range(start, end):
             weights[entry], links[linked[entry]] = links[linked[entry]], 0
-        lengths[row], within[row], links[own] = end - start, links[own] - 1, 0
+        totals[own, INSIDE] += (links[own] - 1) / 2
+        lengths[row], links[own] = end - start, 0
     return end
+
+
+@kernel
+def count_flows(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, labels: np.ndarray, n_labels: int
+) -> np.ndarray:
+    """The weight of any CSR matrix from each label to each, without the label −1."""
+    flows = np.zeros((n_labels + 1, n_labels + 1))
+    for node in range(len(labels)):
+        for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
+            flows[labels[node], labels[np.uint32(indices[entry])]] += data[entry]
+    return flows[:-1, :-1]
 
 
 @kernel

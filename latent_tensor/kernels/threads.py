@@ -50,6 +50,8 @@ class Workers:
     ) -> list[Result]:
         """As `map`, passing also a number below `n_slots` that no other thread holds."""
         waiting = deque(enumerate(blocks))
+        if len(waiting) == 1:
+            return [function(waiting[0][1], 0)]
         results: list[Any] = [None] * len(waiting)
 
         def work(slot: int) -> None:

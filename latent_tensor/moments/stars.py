@@ -19,6 +19,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from latent_tensor.kernels.dealing import deal_rows
 from latent_tensor.kernels.device import Device
 from latent_tensor.linalg import Whitening
 from latent_tensor.tensors import OuterSum
@@ -31,19 +32,10 @@ def deal_neighbours(rows: sparse.csr_array, rng: np.random.Generator) -> list[sp
 
     A row with fewer than three entries is whole in each.
     """
-    lengths = np.diff(rows.indptr)
-    owners = np.repeat(np.arange(len(lengths)), lengths)
-    hands = np.empty(rows.nnz, np.int64)
-    hands[np.argsort(owners + rng.random(rows.nnz))] = np.arange(rows.nnz) % _HANDS
-    short, totals = lengths[owners] < _HANDS, rows.sum(axis=1)
-    dealt = []
+    draws, dealt = rng.random(rows.nnz), []
     for hand in range(_HANDS):
-        held = (hands == hand) | short
-        counts = np.bincount(owners[held], minlength=len(lengths))
-        scale = (lengths / np.where(counts > 0, counts * totals, 1))[owners[held]]
-        data = (rows.data[held] * scale).astype(np.float32)
-        indptr = np.concatenate([[0], np.cumsum(counts)])
-        dealt.append(sparse.csr_array((data, rows.indices[held], indptr), rows.shape))
+        indptr, entries, weights = deal_rows(rows.indptr, rows.data, draws, _HANDS, hand)
+        dealt.append(sparse.csr_array((weights, rows.indices[entries], indptr), rows.shape))
     return dealt
 
 

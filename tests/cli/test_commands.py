@@ -9,7 +9,7 @@ import pytest
 from pyarrow import parquet
 
 import latent_tensor as lt
-from latent_tensor.cli import topics
+from latent_tensor.cli import output
 from latent_tensor.cli.main import main
 
 
@@ -97,7 +97,7 @@ def test_a_full_disk_leaves_the_earlier_results(monkeypatch):
 
     main(["topics", "posts.csv", "-k", "3", "--out", "out"])
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
-    monkeypatch.setattr(topics, "write_archive", fail)
+    monkeypatch.setattr(output, "write_archive", fail)
     assert main(["topics", "posts.csv", "-k", "2", "--out", "out"]) == 1
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
 

@@ -93,16 +93,22 @@ class Graph:
 
         In a bipartite graph the source is on the first side, and ids come without their side.
         """
+        sources, targets, weights = self.edge_positions()
+        ids = self.nodes.get_level_values(-1) if self.sides is not None else self.nodes
+        table = pd.DataFrame({"source": ids[sources], "target": ids[targets]})
+        if self.weighted:
+            table["weight"] = weights
+        return table
+
+    def edge_positions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The same edges as rows of `adjacency`, and their weights."""
         entries = self.adjacency.tocoo()
         if self.sides is not None:
             keep = ~self.sides[entries.row]
         else:
             keep = (entries.row < entries.col) | self.directed
-        ids = self.nodes.get_level_values(-1) if self.sides is not None else self.nodes
-        table = pd.DataFrame({"source": ids[entries.row[keep]], "target": ids[entries.col[keep]]})
-        if self.weighted:
-            table["weight"] = entries.data[keep].astype(np.float64) * self.summary.weight_scale
-        return table
+        weights = entries.data[keep].astype(np.float64) * self.summary.weight_scale
+        return entries.row[keep], entries.col[keep], weights
 
     def __repr__(self) -> str:
         kind = (

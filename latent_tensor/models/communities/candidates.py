@@ -15,7 +15,7 @@ from latent_tensor.models.communities.likelihood import Blocks
 from latent_tensor.models.communities.links import Links, renumber
 from latent_tensor.models.communities.search import search_alike, search_blocks
 from latent_tensor.models.communities.spectrum import Spectrum
-from latent_tensor.models.communities.start import estimate_memberships, estimate_sides
+from latent_tensor.models.communities.start import MomentEstimator, TwoSidedEstimator
 
 MAX_CELLS = 2**32  # nodes × communities: 16 GiB for the subspace
 MAX_AUTOMATIC = 1020
@@ -89,11 +89,11 @@ class Finder:
         self.on_step()
         shown = None if self.refine and assortative else self.chance.count_above(spectrum, values)
         ranks = self._ranks(spectrum, values, shown, width)
-        estimate = estimate_memberships
-        if not assortative and links.sides is not None:
-            estimate = partial(estimate_sides, links)
-        tables = [estimate(spectrum, subspace, rank, self.n_slots, self.rng) for rank in ranks]
-        del subspace
+        two_sided = links.sides is not None and not assortative
+        make = partial(TwoSidedEstimator, links) if two_sided else MomentEstimator
+        estimator = make(spectrum, subspace, max(ranks), self.rng)
+        tables = [estimator.memberships(rank, self.n_slots) for rank in ranks]
+        del subspace, estimator
         self.on_step()
 
         starts = (renumber(table["community"][:, 0]) for table in tables)

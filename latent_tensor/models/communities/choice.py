@@ -10,9 +10,7 @@ from latent_tensor.models.communities.spectrum import Spectrum
 # Unlike nodes link where the least eigenvalue is this share of the second largest, and also
 # stands this share as far beyond chance. Planted roles score 0.86 or more, and real graphs to 0.65.
 _BESIDE_SECOND = 0.75
-# Otherwise roles win with this many times the evidence. A bipartite graph's roles are still
-# paired into communities, so little is lost by them.
-_MARGIN, _BIPARTITE_MARGIN = 2.0, 1.2
+_MARGIN = 2.0  # otherwise roles need this many times the evidence
 # Like nodes that explain this much leave no room for such a margin.
 _NATS_PER_ARC = 1.0
 
@@ -32,10 +30,8 @@ def choose(finder: Finder) -> Candidate:
     roles = finder.find(spectrum, False)
     if not (roles.structured and alike.structured):
         return roles if roles.structured else alike
-    evidence = alike.blocks.evidence
-    if not unlike:
-        evidence = max(evidence, 0) * (_MARGIN if links.sides is None else _BIPARTITE_MARGIN)
-    return roles if roles.blocks.evidence > evidence else alike
+    needed = alike.blocks.evidence if unlike else _MARGIN * max(alike.blocks.evidence, 0)
+    return roles if roles.blocks.evidence > needed else alike
 
 
 def _unlike_nodes_link(finder: Finder, spectrum: Spectrum, alike: Candidate) -> bool:

@@ -92,7 +92,8 @@ def _moment_flows(links: Links, table: np.ndarray) -> np.ndarray:
         (shares.T @ sparse.diags_array(degrees) @ shares).toarray()
         for degrees in (links.sent, links.received)
     )
-    rates = np.linalg.pinv(left, 1e-6) @ links.flows(shares) @ np.linalg.pinv(right, 1e-6)
+    observed = (shares.T @ (links.views[0] @ shares)).toarray()
+    rates = np.linalg.pinv(left, 1e-6) @ observed @ np.linalg.pinv(right, 1e-6)
     flows = rates.clip(0) * np.outer(left.sum(axis=1), right.sum(axis=1))
     return flows * (links.total / flows.sum())
 

@@ -7,7 +7,6 @@ of its members there. So groups move too, as in multilevel graph partitioning.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from latent_tensor.kernels.device import split_rows
 from latent_tensor.kernels.partitions import (
@@ -15,12 +14,14 @@ from latent_tensor.kernels.partitions import (
     RECEIVED,
     SENT,
     collapse_groups,
+    count_flows,
     group_nodes,
     move_nodes,
+    sort_groups,
 )
 from latent_tensor.kernels.threads import Workers
 from latent_tensor.models.communities.likelihood import SIZE_WEIGHT
-from latent_tensor.models.communities.links import Links, indicator, renumber
+from latent_tensor.models.communities.links import Links, renumber
 
 _LEAST_SHRINKAGE = 0.9
 _ENTRIES_PER_RUN = 2**17
@@ -30,40 +31,36 @@ _ENTRIES_PER_RUN = 2**17
 class Level:
     """A graph whose nodes stand for groups, with their `masses` (see `kernels.partitions`)."""
 
-    links: sparse.csr_array
+    csr: tuple[np.ndarray, np.ndarray, np.ndarray]
     masses: np.ndarray
 
     @classmethod
     def of(cls, links: Links) -> "Level":
-        ones = np.ones(links.n_nodes)
-        return cls(links.undirected, np.column_stack([0 * ones, links.sent, links.received, ones]))
+        matrix, ones = links.undirected, np.ones(links.n_nodes)
+        masses = np.column_stack([0 * ones, links.sent, links.received, ones])
+        return cls((matrix.indptr, matrix.indices, matrix.data), masses)
 
-    @property
-    def csr(self) -> tuple[np.ndarray, ...]:
-        return self.links.indptr, self.links.indices, self.links.data
+    def to_dense(self) -> np.ndarray:
+        """The links between the nodes."""
+        return count_flows(*self.csr, np.arange(len(self.masses), dtype=np.int32), len(self.masses))
 
     def collapse(self, groups: np.ndarray, workers: Workers) -> "Level":
         """The graph of the groups, which are numbered without gaps."""
-        members = sparse.csr_array(indicator(groups).T)
-        n_groups, starts = members.shape[0], members.indptr
-        work = np.concatenate([[0], np.cumsum(np.bincount(groups, np.diff(self.links.indptr)))])
-        lengths, within = np.empty(n_groups, np.int32), np.empty(n_groups)
+        n_groups = int(groups.max()) + 1
+        starts, members, work, masses = sort_groups(self.csr[0], self.masses, groups, n_groups)
+        indptr = np.zeros(n_groups + 1, np.int32)
 
         def add_up(run: slice) -> tuple[np.ndarray, np.ndarray]:
-            room = int(work[run.stop] - work[run.start]) + 1
-            linked, weights = np.empty(room, np.int32), np.empty(room, np.float32)
-            target = lengths[run], within[run], linked, weights
+            room = work[run.stop] - work[run.start] + 1
+            target = indptr[1:][run], np.empty(room, np.int32), np.empty(room, np.float32)
             bounds = starts[run.start : run.stop + 1]
-            size = collapse_groups(*self.csr, groups, n_groups, bounds, members.indices, target)
-            return linked[:size], weights[:size]
+            size = collapse_groups(*self.csr, groups, bounds, members, masses, target)
+            return target[1][:size], target[2][:size]
 
-        n_runs = min(4 * workers.n_threads, 1 + self.links.nnz // _ENTRIES_PER_RUN)
-        parts = zip(*workers.map(add_up, split_rows(work, n_runs)), strict=True)
-        indices, data = map(np.concatenate, parts)
-        indptr = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
-        masses = members @ self.masses
-        masses[:, INSIDE] += within / 2
-        return Level(sparse.csr_array((data, indices, indptr), (n_groups, n_groups)), masses)
+        n_runs = min(4 * workers.n_threads, 1 + work[-1] // _ENTRIES_PER_RUN)
+        indices, data = zip(*workers.map(add_up, split_rows(work, n_runs)), strict=True)
+        csr = np.cumsum(indptr, dtype=np.int32), np.concatenate(indices), np.concatenate(data)
+        return Level(csr, masses)
 
 
 def background_rate(totals: np.ndarray) -> float:

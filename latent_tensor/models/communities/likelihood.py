@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlogy
 
-from latent_tensor.models.communities.links import Links, indicator
+from latent_tensor.models.communities.links import Links
 
 # The weight of log p(labels) beside the likelihood. At 0, large communities lose their leaves to
 # small ones; at 1, the largest swallow their neighbours.
 SIZE_WEIGHT = 0.75
-# Each pair of communities is given this share of its chance arcs in advance, up to half an arc.
-_PRIOR_SHARE, _PRIOR_ARCS = 0.05, 0.5
+_PRIOR_ARCS = 0.1  # between each pair of communities, at the background rate
 _LEAST_RATE = 1e-6
 
 
@@ -28,9 +27,12 @@ def chance_flows(flows: np.ndarray) -> np.ndarray:
 
 def relative_rates(flows: np.ndarray) -> np.ndarray:
     """The connectivity: the arcs between communities as multiples of chance. None is zero."""
-    expected = chance_flows(flows)
-    prior = np.clip(_PRIOR_SHARE * expected, 1e-12, _PRIOR_ARCS)
-    return np.maximum((flows + prior) / (expected + prior), _LEAST_RATE)
+    expected, between = chance_flows(flows), ~np.eye(len(flows), dtype=bool)
+    background = (flows[between].sum() + _PRIOR_ARCS) / (expected[between].sum() + _PRIOR_ARCS)
+    rates = (flows + _PRIOR_ARCS) / (expected + _PRIOR_ARCS / background)
+    inside = np.diag(flows) / np.maximum(np.diag(expected), 1e-12)
+    np.fill_diagonal(rates, np.maximum(inside, np.diag(rates)))
+    return np.maximum(rates, _LEAST_RATE)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Blocks:
 
     @classmethod
     def of(cls, links: Links, labels: np.ndarray) -> "Blocks":
-        return cls(links.flows(indicator(labels)), np.bincount(labels).astype(float))
+        sizes = np.bincount(labels).astype(float)
+        return cls(links.flows(labels, len(sizes)), sizes)
 
     @property
     def rate_cost(self) -> float:

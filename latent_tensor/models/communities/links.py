@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from latent_tensor.data import Graph
+from latent_tensor.kernels.partitions import count_flows
 
 # A few heavy links would each take a community. So weights are raised to the largest of these
 # powers that leaves them worth this share of as many equal links, or this many for each node.
@@ -129,10 +130,11 @@ class Links:
         sides = None if self.sides is None else self.sides[chosen]
         return Links(self.adjacency[chosen][:, chosen], self.directed, sides)
 
-    def flows(self, memberships: sparse.csr_array) -> np.ndarray:
-        """The arcs from each community to each, for (nodes, communities) weights."""
-        product = sparse.csr_array(memberships.T) @ (self.views[0] @ memberships)
-        return product.toarray() / (1 + self.mutual)
+    def flows(self, labels: np.ndarray, n_labels: int) -> np.ndarray:
+        """The arcs from each label to each. Those of a node labelled −1 are left out."""
+        arcs = self.views[0]
+        flows = count_flows(arcs.indptr, arcs.indices, arcs.data, labels.copy(), n_labels)
+        return flows / (1 + self.mutual)
 
 
 def indicator(labels: np.ndarray, n_labels: int | None = None) -> sparse.csr_array:

@@ -6,7 +6,6 @@ import numpy as np
 
 from latent_tensor.kernels.partitions import INSIDE, RECEIVED, SENT, SIZE
 from latent_tensor.models.communities.likelihood import SIZE_WEIGHT, Blocks, gain
-from latent_tensor.models.communities.links import indicator
 
 # Given a label for each block, tables of scores for all pairs of labels, most pressing first. A
 # pair should merge if it scores above 0. The last table ranks pairs for when there are too many.
@@ -14,7 +13,8 @@ Judge = Callable[[np.ndarray], list[np.ndarray]]
 
 # The best bisection of a random graph gains this much likelihood for each nat that its labels
 # cost: P*²/ln 2, with Parisi's constant P* (Dembo, Montanari and Sen 2017).
-_CHANCE_GAIN = 0.85
+# Small real communities gain hardly more, so the lower figure holds where a number was asked for.
+_CHANCE_GAIN, _CHANCE_GAIN_IF_BOUNDED = 0.85, 0.6
 # A fragment has fewer nodes than this, and under this share of a typical node's community.
 _FRAGMENT_NODES, FRAGMENT_SHARE = 10, 0.03
 # Two communities are close when their links are significantly above this multiple of the
@@ -47,16 +47,17 @@ def merge(judge: Judge, n_blocks: int, least: int, most: int) -> np.ndarray:
     return groups
 
 
-def judge_alike(between: np.ndarray, masses: np.ndarray, coarse: bool) -> Judge:
+def judge_alike(between: np.ndarray, masses: np.ndarray, bounded: bool, coarse: bool) -> Judge:
     """For communities of like nodes, given the links `between` blocks and the blocks' `masses`.
 
     A pair merges if one community explains its links better than two and the background do, if a
     random graph could be cut as well, or if one is a fragment; with `coarse`, also if it is detail.
     """
+    chance_gain = _CHANCE_GAIN_IF_BOUNDED if bounded else _CHANCE_GAIN
 
     def judge(groups: np.ndarray) -> list[np.ndarray]:
-        members = indicator(groups).T
-        links, totals = members @ (members @ between).T, members @ masses
+        members = _members(groups)
+        links, totals = members @ between @ members.T, members @ masses
         inside, sizes = totals[:, INSIDE] + np.diag(links) / 2, totals[:, SIZE]
         total = totals[:, SENT].sum()
         chance = np.outer(totals[:, SENT], totals[:, RECEIVED]) / total
@@ -67,7 +68,7 @@ def judge_alike(between: np.ndarray, masses: np.ndarray, coarse: bool) -> Judge:
         joined = gain(_pairs(inside) + links, _pairs(own) + chance) - _pairs(gain(inside, own))
         change = joined + gain(outside - links, expected - chance) - gain(outside, expected)
         saving = _label_saving(sizes)
-        by_chance = (_CHANCE_GAIN * saving + joined - gain(links, chance)) * (links > background)
+        by_chance = (chance_gain * saving + joined - gain(links, chance)) * (links > background)
         fragment = sizes < min(_FRAGMENT_NODES, FRAGMENT_SHARE * sizes @ sizes / sizes.sum())
         cheapest = change + SIZE_WEIGHT * saving
         tables = [np.maximum(change, by_chance) * (links > 0), links * _pairs(fragment)]
@@ -86,14 +87,18 @@ def judge_blocks(blocks: Blocks) -> Judge:
     """For any connectivity: blocks merge where telling them apart costs more than it explains."""
 
     def judge(groups: np.ndarray) -> list[np.ndarray]:
-        members = indicator(groups).T
-        flows = members @ (members @ blocks.flows.T).T
+        members = _members(groups)
+        flows = members @ blocks.flows @ members.T
         scores = _label_saving(members @ blocks.sizes) + len(flows) * blocks.rate_cost
         for side in flows, flows.T:
             scores += np.array([_profile(side + row) for row in side]) - _pairs(_profile(side))
         return [scores, scores]
 
     return judge
+
+
+def _members(groups: np.ndarray) -> np.ndarray:
+    return np.eye(groups.max() + 1)[:, groups]
 
 
 def _label_saving(sizes: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from latent_tensor.models.communities.memberships import (
     to_sparse,
 )
 
-_PASSES, _PLACING_PASSES = 8, 50
+_PASSES, _PLACING_PASSES = 5, 50
 # Half a link is taken from each count: exp ψ(n) ≈ n − ½ is variational Bayes under a sparse
 # prior, and it lets a share die unless it explains links that the connectivity cannot.
 _DISCOUNT = 0.5
@@ -33,7 +33,7 @@ def mix(
     EM starts half from a node's own label and half from what its neighbours' labels suggest.
     """
     members = sparse.diags_array(labels >= 0, dtype=float) @ indicator(labels.clip(0))
-    flows = links.flows(members)
+    flows = links.flows(labels, members.shape[1])
     if assortative:
         suggested = sparse.diags_array(1 / links.degrees) @ (links.undirected @ members)
     else:

@@ -35,7 +35,7 @@ def search_alike(
     coarse = most is None and _nests(blocks)
     while True:
         count = len(blocks.masses)
-        judge = judge_alike(blocks.links.toarray().astype(float), blocks.masses, coarse)
+        judge = judge_alike(blocks.to_dense(), blocks.masses, most is not None, coarse)
         floor = int(_KEPT * count)
         groups = merge(
             judge, count, least if most else max(least, floor), max(most or count, floor)
@@ -70,7 +70,7 @@ def search_blocks(links: Links, labels: np.ndarray, least: int, most: int | None
 
 
 def _nests(blocks: Level) -> bool:
-    links, masses = blocks.links.toarray().astype(float), blocks.masses
+    links, masses = blocks.to_dense(), blocks.masses
     chance = np.outer(masses[:, SENT], masses[:, RECEIVED]) / masses[:, SENT].sum()
     pairs = np.triu_indices(len(links), 1)
     links, chance = links[pairs], (chance + chance.T)[pairs]

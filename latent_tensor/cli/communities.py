@@ -1,0 +1,139 @@
+"""The `communities` command, and `apply` for its models."""
+
+import re
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from latent_tensor.cli import output
+from latent_tensor.cli.export import rounded
+from latent_tensor.data import Graph, read_graph
+from latent_tensor.metrics.memberships import as_memberships
+from latent_tensor.models.communities.estimator import CommunityModel
+from latent_tensor.models.communities.memberships import DEFAULT_CUT
+from latent_tensor.models.communities.saving import to_archive
+
+_TABLES = ("communities.csv", "nodes.csv", "members.csv", "connectivity.csv", "edges.csv")
+_MAX_SHARE_COLUMNS = 30  # of nodes.csv; members.csv always has every share
+_PRINTED = 50
+
+
+def run(options: Namespace) -> None:
+    """Print the communities of a graph, and write the tables and the model if asked."""
+    folder = output.output_folder(options.out, _TABLES, [options.file])
+    model = CommunityModel(
+        options.communities,
+        exact=options.exact,
+        refine=not options.no_refine,
+        n_jobs=options.jobs,
+        random_state=options.seed,
+    )
+    graph = _read(options.file, options, options.directed, options.bipartite)
+    model.fit(graph)
+    if folder is not None:
+        _write(folder, model, graph)
+    print_communities(model)
+    if folder is not None:
+        output.report_written(folder, _TABLES)
+
+
+def print_communities(model: CommunityModel) -> None:
+    """A line for each of the largest communities, with its size and central members."""
+    table = model.describe()
+    for community, row in table.head(_PRINTED).iterrows():
+        members = ", ".join(map(str, row["central"]))
+        print(f"{community:>3} {row['size']:>7,}  {output.printable(members)}")
+    print(
+        f"Communities: {len(table):,}. Modularity: {model.modularity_:.3f}. "
+        f"Unassigned nodes: {(model.labels_ < 0).sum():,}.",
+        file=sys.stderr,
+    )
+
+
+def apply(model: CommunityModel, options: Namespace) -> pd.DataFrame:
+    """The memberships of the nodes in a file of edges."""
+    if len(options.file) > 1 or options.device != "cpu":
+        raise ValueError("A community model is applied to one file of edges, on the CPU.")
+    by_side = isinstance(model.labels_.index, pd.MultiIndex)
+    graph = _read(options.file[0], options, model.summary_.kind == "directed", by_side or None)
+    return _node_table(model.transform(graph), model.predict(graph), graph)
+
+
+def _read(path: str, options: Namespace, directed: bool | None, bipartite: bool | None) -> Graph:
+    try:
+        graph = read_graph(
+            path,
+            directed=directed,
+            bipartite=bipartite,
+            weight=options.weight,
+            source=options.source,
+            target=options.target,
+            format=options.format,
+            encoding=options.encoding,
+        )
+    except ValueError as error:
+        raise ValueError(_as_flags(str(error))) from None
+    for line in _as_flags(str(graph.summary)).splitlines():
+        print(output.printable(line), file=sys.stderr)
+    return graph
+
+
+def _as_flags(message: str) -> str:
+    """The readers name their options as Python spells them."""
+    message = message.replace("weight=False", "--no-weight").replace("encoding= or ", "")
+    message = re.sub(r"\b(directed|bipartite)=True", r"--\1", message)
+    return re.sub(r"\b(source|target|weight|format)=(?:'(\w+)')?", _flag, message)
+
+
+def _flag(option: re.Match[str]) -> str:
+    return f"--{option[1]} {option[2] or ''}".rstrip()
+
+
+def _write(folder: Path, model: CommunityModel, graph: Graph) -> None:
+    """Gephi's spreadsheet import knows the columns Id, Source, Target, Type and Weight."""
+    ids, labels = _ids(graph.nodes), model.labels_.to_numpy()
+    communities = model.describe().reset_index()
+    communities["central"] = ["; ".join(map(str, nodes)) for nodes in communities["central"]]
+
+    shares = sparse.csr_array(as_memberships(model.memberships_).weights).tocoo()
+    members = {"Id": ids[shares.row], "community": shares.col, "share": rounded(shares.data)}
+    members["member"] = (shares.data >= DEFAULT_CUT) | (shares.col == labels[shares.row])
+
+    sources, targets, weights = graph.edge_positions()
+    edges = pd.DataFrame({"Source": sources, "Target": targets})
+    edges = edges.apply(lambda ends: pd.Categorical.from_codes(ends, ids))
+    edges["Type"] = pd.Categorical(["Directed" if graph.directed else "Undirected"]).repeat(
+        len(edges)
+    )
+    if graph.weighted:
+        edges["Weight"] = weights
+
+    nodes = _node_table(model.memberships_, model.labels_, graph)
+    connectivity = rounded(model.connectivity_).reset_index(names="from")
+    tables = communities, nodes, pd.DataFrame(members), connectivity, edges
+    output.write_folder(folder, dict(zip(_TABLES, tables, strict=True)), to_archive(model))
+
+
+def _node_table(memberships: pd.DataFrame, labels: pd.Series, graph: Graph) -> pd.DataFrame:
+    """Id, the input's attributes, the main community, and the shares if they are few."""
+    results = pd.DataFrame({"community": labels.to_numpy()})
+    if memberships.shape[1] <= _MAX_SHARE_COLUMNS:
+        results[memberships.columns] = rounded(memberships.to_numpy(float))
+    if graph.sides is not None:
+        results.insert(0, "side", graph.sides.astype(np.int8))
+    given = [pd.DataFrame({"Id": _ids(graph.nodes)})]
+    if graph.attributes is not None:
+        attributes = graph.attributes.reset_index(drop=True)
+        given.append(attributes.rename(columns=lambda x: "Id" if str(x).lower() == "id" else x))
+    return output.beside(pd.concat(given, axis=1), results)
+
+
+def _ids(nodes: pd.Index) -> pd.Index:
+    """Where two sides reuse ids, each gets its side in front: 0:17 and 1:17."""
+    if isinstance(nodes, pd.MultiIndex):
+        return pd.Index([f"{side}:{node}" for side, node in nodes])
+    return nodes
