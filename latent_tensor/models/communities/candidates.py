@@ -1,7 +1,7 @@
 """One partition of a graph under one assumption: that like links to like, or that it need not."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from latent_tensor.linalg.filtering import SPARE
 from latent_tensor.models.communities.chance import Chance
 from latent_tensor.models.communities.likelihood import Blocks
 from latent_tensor.models.communities.links import Links, renumber
-from latent_tensor.models.communities.search import search_alike, search_blocks
+from latent_tensor.models.communities.search import coarsen, search_alike, search_blocks
 from latent_tensor.models.communities.spectrum import Spectrum
 from latent_tensor.models.communities.start import MomentEstimator, TwoSidedEstimator
 
@@ -24,6 +24,7 @@ _SPARE_COMPONENTS = 12
 _SMALL, _GAP, _BULK = 2000, 1.15, 1.1
 # A search that keeps this share of the components may have had too few.
 _CROWDED = 0.85
+_WORTH_WIDENING, _GOES_ON = 1.04, 1.5  # multiples of the evidence, and of the narrower width
 # A node has room for one membership for every four links of the average node, within these limits.
 _LEAST_SLOTS, _MOST_SLOTS = 8, 32
 
@@ -70,17 +71,29 @@ class Finder:
         return padded(int(np.clip(by_degree, _LEAST_SLOTS, _MOST_SLOTS)))
 
     def find(self, spectrum: Spectrum, assortative: bool) -> Candidate:
-        """Without a bound, widen the subspace for as long as the communities fill it."""
+        """Without a bound, widen the subspace for as long as communities fill it and gain.
+
+        Nested communities have no one right number, and so their details are merged.
+        """
         if self.most:
             return self._attempt(spectrum, assortative, self.most + _SPARE_COMPONENTS * self.refine)
         limit = min(MAX_AUTOMATIC, MAX_CELLS // self.links.n_nodes)
-        width = int(self.links.n_nodes**0.5 / 8)
-        while True:
-            width = min(padded(width + SPARE, TILE) - SPARE, limit)
-            found = self._attempt(spectrum, assortative, width)
-            if not found.crowded or width == limit:
-                return found
-            width *= 2
+        width = min(_whole_tiles(int(self.links.n_nodes**0.5 / 8)), limit)
+        found = self._attempt(spectrum, assortative, width)
+        nested = found.blocks.nested
+        while found.crowded and width < limit and not nested:
+            narrow, width = width, min(_whole_tiles(2 * width), limit)
+            wider = self._attempt(spectrum, assortative, width)
+            # A spectrum that goes on, where the likelihood does not, is of ever smaller detail.
+            endless = assortative and (wider.values > spectrum.noise_edge).sum() > _GOES_ON * narrow
+            if endless and wider.blocks.evidence <= _WORTH_WIDENING * found.blocks.evidence:
+                nested = True
+            else:
+                found, nested = wider, wider.blocks.nested
+        if not (nested and assortative and self.refine and found.structured):
+            return found
+        labels = coarsen(self.links, found.labels, self.device.workers)
+        return replace(found, labels=labels, blocks=Blocks.of(self.links, labels), crowded=False)
 
     def _attempt(self, spectrum: Spectrum, assortative: bool, width: int) -> Candidate:
         links, most = self.links, self.most
@@ -124,14 +137,15 @@ class Finder:
             rank = min(max(shown, least), most or width)
             hidden = self.refine and most and 1 < shown < most
             return [rank, width] if hidden else [rank]
-        edge = spectrum.noise_edge()
+        edge = spectrum.noise_edge
         gaps = (values[:-1] > np.maximum(edge, _GAP * values[1:])) & (values[1:] < _BULK * edge)
         if gaps[1:].any() and (rank := int(np.flatnonzero(gaps)[-1]) + 1) >= (most or 0):
             if self.links.n_nodes > _SMALL:
                 return [min(rank, width)]
         else:
             rank = int((values > edge).sum())
-        more = min(max(rank, most or 0) + _SPARE_COMPONENTS, width)
+        wanted = max(rank, least, min(most or 0, 2 * rank + _SPARE_COMPONENTS))
+        more = min(wanted + _SPARE_COMPONENTS, width)
         return [max(rank, least), more] if max(rank, least) < more else [more]
 
     def _search(self, labels: np.ndarray, assortative: bool, most: int | None) -> np.ndarray:
@@ -141,3 +155,8 @@ class Finder:
         if assortative:
             return search_alike(self.links, labels, least, most, self.device.workers)
         return search_blocks(self.links, labels, least, most)
+
+
+def _whole_tiles(rank: int) -> int:
+    """The largest rank that costs no more than this one."""
+    return padded(rank + SPARE, TILE) - SPARE

@@ -40,7 +40,7 @@ def _unlike_nodes_link(finder: Finder, spectrum: Spectrum, alike: Candidate) -> 
         return False
     if not alike.structured:
         return True
-    if depth <= spectrum.noise_edge():
+    if depth <= spectrum.noise_edge:
         return False
     # Hubs cannot link to each other as often as their degrees ask, which looks the same.
     chance_depth, chance_second = finder.chance.extremes()

@@ -13,6 +13,9 @@ from latent_tensor.models.communities.links import Links
 SIZE_WEIGHT = 0.75
 _PRIOR_ARCS = 0.1  # between each pair of communities, at the background rate
 _LEAST_RATE = 1e-6
+# Nesting needs one background rate to miss this many nats a link, in residuals R with this much
+# tr R³/‖R‖³. Planted graphs stay below 0.07 in the second, and most real ones are above 0.15.
+_LEAST_MISFIT, _TRANSITIVE = 0.05, 0.1
 
 
 def gain(arcs: np.ndarray | float, expected: np.ndarray | float) -> np.ndarray:
@@ -75,6 +78,19 @@ class Blocks:
         count = len(self.sizes)
         full = self.full_gain - count**2 * self.rate_cost / 2
         return max(full, self.diagonal_gain - (count + 1) * self.rate_cost) - self.label_cost
+
+    @property
+    def nested(self) -> bool:
+        """Whether the communities form groups: two that are close to a third are close too."""
+        between = ~np.eye(len(self.sizes), dtype=bool)
+        links, expected = ((x + x.T) * between for x in (self.flows, chance_flows(self.flows)))
+        expected *= links.sum() / max(expected.sum(), 1e-12)
+        misfit = np.maximum(gain(links, expected) - links + expected, 0)
+        # Each pair gains half a nat by chance.
+        if misfit.sum() - between.sum() / 2 <= _LEAST_MISFIT * links.sum():
+            return False
+        residuals = np.sign(links - expected) * np.sqrt(misfit / misfit.sum())
+        return bool((residuals @ residuals * residuals).sum() > _TRANSITIVE)
 
     def objective(self, assortative: bool) -> float:
         """What the search raises."""

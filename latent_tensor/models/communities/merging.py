@@ -11,10 +11,9 @@ from latent_tensor.models.communities.likelihood import SIZE_WEIGHT, Blocks, gai
 # pair should merge if it scores above 0. The last table ranks pairs for when there are too many.
 Judge = Callable[[np.ndarray], list[np.ndarray]]
 
-# The best bisection of a random graph gains this much likelihood for each nat that its labels
-# cost: P*²/ln 2, with Parisi's constant P* (Dembo, Montanari and Sen 2017).
-# Small real communities gain hardly more, so the lower figure holds where a number was asked for.
-_CHANCE_GAIN, _CHANCE_GAIN_IF_BOUNDED = 0.85, 0.6
+# The best bisection of a random graph gains at most 0.84 nats for each that its labels cost (P*²/ln 2;
+# Dembo, Montanari and Sen 2017). A local search gets less, and small real communities little more.
+_CHANCE_GAIN = 0.7
 # A fragment has fewer nodes than this, and under this share of a typical node's community.
 _FRAGMENT_NODES, FRAGMENT_SHARE = 10, 0.03
 # Two communities are close when their links are significantly above this multiple of the
@@ -47,13 +46,12 @@ def merge(judge: Judge, n_blocks: int, least: int, most: int) -> np.ndarray:
     return groups
 
 
-def judge_alike(between: np.ndarray, masses: np.ndarray, bounded: bool, coarse: bool) -> Judge:
+def judge_alike(between: np.ndarray, masses: np.ndarray, coarse: bool = False) -> Judge:
     """For communities of like nodes, given the links `between` blocks and the blocks' `masses`.
 
     A pair merges if one community explains its links better than two and the background do, if a
     random graph could be cut as well, or if one is a fragment; with `coarse`, also if it is detail.
     """
-    chance_gain = _CHANCE_GAIN_IF_BOUNDED if bounded else _CHANCE_GAIN
 
     def judge(groups: np.ndarray) -> list[np.ndarray]:
         members = _members(groups)
@@ -68,7 +66,7 @@ def judge_alike(between: np.ndarray, masses: np.ndarray, bounded: bool, coarse: 
         joined = gain(_pairs(inside) + links, _pairs(own) + chance) - _pairs(gain(inside, own))
         change = joined + gain(outside - links, expected - chance) - gain(outside, expected)
         saving = _label_saving(sizes)
-        by_chance = (chance_gain * saving + joined - gain(links, chance)) * (links > background)
+        by_chance = (_CHANCE_GAIN * saving + joined - gain(links, chance)) * (links > background)
         fragment = sizes < min(_FRAGMENT_NODES, FRAGMENT_SHARE * sizes @ sizes / sizes.sum())
         cheapest = change + SIZE_WEIGHT * saving
         tables = [np.maximum(change, by_chance) * (links > 0), links * _pairs(fragment)]

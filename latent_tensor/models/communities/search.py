@@ -1,50 +1,61 @@
 """From the moment estimate, which has more communities than needed, to the likeliest partition."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from latent_tensor.kernels.partitions import RECEIVED, SENT, reassign_nodes
+from latent_tensor.kernels.partitions import reassign_nodes
 from latent_tensor.kernels.threads import Workers
 from latent_tensor.models.communities.levels import Level, move, move_groups
-from latent_tensor.models.communities.likelihood import SIZE_WEIGHT, Blocks, gain, relative_rates
+from latent_tensor.models.communities.likelihood import SIZE_WEIGHT, Blocks, relative_rates
 from latent_tensor.models.communities.links import Links, renumber
-from latent_tensor.models.communities.merging import judge_alike, judge_blocks, merge
+from latent_tensor.models.communities.merging import Judge, judge_alike, judge_blocks, merge
 
 # Nodes move again each time this share of the communities is left.
 _KEPT = 0.7
 _MAX_SWEEPS, _SETTLED = 20, 1e-3
-# Communities nest where one background rate fits the links between them this badly, in nats a
-# link. Planted graphs stay under 0.03, and real ones range from 0.07 to 1.2.
-_NESTED = 0.05
 
 
 def search_alike(
     links: Links, labels: np.ndarray, least: int, most: int | None, workers: Workers
 ) -> np.ndarray:
-    """Alternate moves and merges, where like links to like.
-
-    Nested communities have no one right number, so without `most` their details are merged.
-    """
+    """Alternate moves and merges, where like links to like."""
     level, labels = Level.of(links), _at_least(links, labels, least)
     totals = level.collapse(labels, workers).masses
     move(level, labels, totals)
     if most is None:
         move_groups(level, labels, totals, workers)
-    blocks, polished = level.collapse(labels, workers), most is None
-    coarse = most is None and _nests(blocks)
+    return _alternate(level, labels, judge_alike, (least, most), most is None, workers)
+
+
+def coarsen(links: Links, labels: np.ndarray, workers: Workers) -> np.ndarray:
+    """Go on from a finished search, and merge also what is mere detail."""
+    judge = partial(judge_alike, coarse=True)
+    return _alternate(Level.of(links), labels, judge, (2, None), True, workers)
+
+
+def _alternate(
+    level: Level,
+    labels: np.ndarray,
+    judge: Callable[[np.ndarray, np.ndarray], Judge],
+    limits: tuple[int, int | None],
+    moved: bool,
+    workers: Workers,
+) -> np.ndarray:
+    least, most = limits
     while True:
-        count = len(blocks.masses)
-        judge = judge_alike(blocks.to_dense(), blocks.masses, most is not None, coarse)
-        floor = int(_KEPT * count)
-        groups = merge(
-            judge, count, least if most else max(least, floor), max(most or count, floor)
-        )
-        if groups.max() + 1 == count and polished:
-            return labels
-        labels, polished = groups[labels], True
-        move_groups(level, labels, blocks.collapse(groups, workers).masses, workers)
         blocks = level.collapse(labels, workers)
+        count = len(blocks.masses)
+        floor = int(_KEPT * count)
+        bounds = (least, max(most, floor)) if most else (max(least, floor), count)
+        groups = merge(judge(blocks.to_dense(), blocks.masses), count, *bounds)
+        if groups.max() + 1 == count and moved:
+            return labels
+        labels, moved = groups[labels], True
+        move_groups(level, labels, blocks.collapse(groups, workers).masses, workers)
 
 
 def search_blocks(links: Links, labels: np.ndarray, least: int, most: int | None) -> np.ndarray:
@@ -67,16 +78,6 @@ def search_blocks(links: Links, labels: np.ndarray, least: int, most: int | None
             return labels
         labels = groups[labels]
         blocks = Blocks.of(links, labels)
-
-
-def _nests(blocks: Level) -> bool:
-    links, masses = blocks.to_dense(), blocks.masses
-    chance = np.outer(masses[:, SENT], masses[:, RECEIVED]) / masses[:, SENT].sum()
-    pairs = np.triu_indices(len(links), 1)
-    links, chance = links[pairs], (chance + chance.T)[pairs]
-    # Each pair gains half a nat by chance.
-    misfit = gain(links, chance).sum() - gain(links.sum(), chance.sum()) - len(links) / 2
-    return bool(misfit > _NESTED * links.sum())
 
 
 def _at_least(links: Links, labels: np.ndarray, least: int) -> np.ndarray:

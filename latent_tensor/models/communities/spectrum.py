@@ -1,6 +1,7 @@
 """The subspace in which a graph's communities lie."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -61,6 +62,7 @@ class Spectrum:
         """The eigenvalues or singular values of N."""
         return np.sqrt(subspace.values.clip(0)) if self.squared else subspace.values
 
+    @cached_property
     def noise_edge(self) -> float:
         """About the largest eigenvalue that chance gives N: twice the root of that of N∘N.
 
