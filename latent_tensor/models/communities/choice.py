@@ -10,7 +10,9 @@ from latent_tensor.models.communities.spectrum import Spectrum
 # Unlike nodes link where the least eigenvalue is this share of the second largest, and also
 # stands this share as far beyond chance. Planted roles score 0.86 or more, and real graphs to 0.65.
 _BESIDE_SECOND = 0.75
-_MARGIN = 2.0  # otherwise roles need this many times the evidence
+# Otherwise roles need this many times the evidence. Those of a bipartite graph are still paired
+# into communities, so they need less, unless there are far more of them.
+_MARGIN, _BIPARTITE_MARGIN = 2.0, 1.2
 # Like nodes that explain this much leave no room for such a margin.
 _NATS_PER_ARC = 1.0
 
@@ -30,7 +32,9 @@ def choose(finder: Finder) -> Candidate:
     roles = finder.find(spectrum, False)
     if not (roles.structured and alike.structured):
         return roles if roles.structured else alike
-    needed = alike.blocks.evidence if unlike else _MARGIN * max(alike.blocks.evidence, 0)
+    alike_in_number = len(roles.blocks.sizes) <= (finder.most or 2 * len(alike.blocks.sizes))
+    margin = _BIPARTITE_MARGIN if links.sides is not None and alike_in_number else _MARGIN
+    needed = alike.blocks.evidence if unlike else margin * max(alike.blocks.evidence, 0)
     return roles if roles.blocks.evidence > needed else alike
 
 

@@ -51,6 +51,12 @@ def fit_communities(finder: Finder) -> Fit:
         table, flows = _mix(finder, found.labels, found.assortative)
     else:
         table, flows = found.table, _moment_flows(links, found.table)
+        n_found = len(set(main_labels(table).tolist()) - {-1})
+        if finder.exact and n_found != finder.most:
+            raise ValueError(
+                f"The moments alone give {n_found} communities, not {finder.most}. Ask for fewer, "
+                "or let the fit be refined."
+            )
     return Fit(
         table, flows, found.values, found.assortative, found.structured, _notes(finder, found)
     )
@@ -94,7 +100,7 @@ def _moment_flows(links: Links, table: np.ndarray) -> np.ndarray:
     )
     observed = (shares.T @ (links.views[0] @ shares)).toarray()
     rates = np.linalg.pinv(left, 1e-6) @ observed @ np.linalg.pinv(right, 1e-6)
-    flows = rates.clip(0) * np.outer(left.sum(axis=1), right.sum(axis=1))
+    flows = rates.clip(0) * np.outer(left.sum(axis=1), right.sum(axis=1)) + 1e-12
     return flows * (links.total / flows.sum())
 
 

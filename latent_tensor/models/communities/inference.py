@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from latent_tensor.data import Graph, as_edges, as_graph, locate
+from latent_tensor.data import as_edges, as_graph, locate
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.memberships import pair_rates
 from latent_tensor.models.communities.learnt import Learnt
@@ -29,7 +29,7 @@ def score_links(learnt: Learnt, pairs: Any) -> np.ndarray:
             sources >= 0, learnt.sides[sources], ~learnt.sides[targets] & (targets >= 0)
         )
         sources, targets = np.where(swapped, [targets, sources], [sources, targets])
-        possible &= learnt.sides[targets] | (targets < 0)
+        possible &= (learnt.sides[sources] != learnt.sides[targets]) | (sources < 0) | (targets < 0)
 
     halves = 2 if kind == "undirected" else 1
     scores = np.full(len(sources), 1 / halves / learnt.degrees[:, 0].sum())
@@ -48,12 +48,16 @@ def place_nodes(device: Cpu, learnt: Learnt, data: Any) -> tuple[np.ndarray, pd.
     by_side = isinstance(learnt.nodes, pd.MultiIndex)
     options = {"bipartite": True} if by_side else {"directed": kind == "directed"}
     graph = as_graph(data, weight="auto" if learnt.summary.weighted else None, **options)
-    known = _positions(learnt, graph)
-    _check_known(learnt, known, graph.nodes)
+    nodes = graph.nodes
+    if by_side:
+        arrays = [np.asarray(graph.sides, np.int64), nodes.get_level_values(-1)]
+        nodes = pd.MultiIndex.from_arrays(arrays, names=learnt.nodes.names)
+    known = locate(learnt.nodes, nodes)
+    _check_known(learnt, known, nodes)
     table, new = empty_table(graph.n_nodes, learnt.table.shape[1]), np.flatnonzero(known < 0)
     table[known >= 0] = learnt.table[known[known >= 0]]
     if len(new) == 0:
-        return table, graph.nodes
+        return table, nodes
 
     arcs = graph.adjacency.copy()
     if graph.weighted:
@@ -68,14 +72,7 @@ def place_nodes(device: Cpu, learnt: Learnt, data: Any) -> tuple[np.ndarray, pd.
         ]
     neighbours = sparse.csr_array(sparse.hstack(views, format="csr")).sorted_indices()
     table[new] = place(device, neighbours, table, learnt.flows)
-    return table, graph.nodes
-
-
-def _positions(learnt: Learnt, graph: Graph) -> np.ndarray:
-    if not isinstance(learnt.nodes, pd.MultiIndex) or graph.sides is None:
-        return locate(learnt.nodes, graph.nodes)
-    ids = graph.nodes.get_level_values(-1)
-    return np.where(graph.sides, locate(learnt.nodes, ids, 1), locate(learnt.nodes, ids, 0))
+    return table, nodes
 
 
 def _check_known(learnt: Learnt, positions: np.ndarray, ids: pd.Index) -> None:

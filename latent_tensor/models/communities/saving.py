@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from latent_tensor.data import GraphSummary
-from latent_tensor.data.graphs.nodes import as_ids, plain_ids
+from latent_tensor.data.graphs.nodes import as_ids
 from latent_tensor.models.communities.learnt import Learnt
 from latent_tensor.models.communities.links import Weighting
 from latent_tensor.models.communities.memberships import empty_table
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.communities.estimator import CommunityModel
 
 _ARRAYS = ("degrees", "flows", "spectrum", "conductance")
+_ID_TYPES = ("int64", "uint64", "float64", "str", "object")
 _PARAMETERS = ("n_communities", "exact", "refine")
 
 
@@ -36,6 +37,7 @@ def to_archive(model: "CommunityModel") -> Archive:
         "ids": ids.tolist()
         if ids.inferred_type in ("string", "integer")
         else [*map(_to_json, ids)],
+        "id_type": str(ids.dtype) if str(ids.dtype) in _ID_TYPES else "object",
         "ids_by_side": by_side,
         "summary": asdict(learnt.summary),
         "weighting": asdict(learnt.weighting),
@@ -52,7 +54,10 @@ def restore(model: "CommunityModel", archive: Archive) -> None:
     values, stored = archive.values, archive.arrays
     arrays = {name: stored[name].astype(float) for name in _ARRAYS}
     summary, flows = GraphSummary(**values["summary"]), arrays["flows"]
-    nodes = plain_ids(as_ids(map(_from_json, values["ids"])))
+    nodes = as_ids(map(_from_json, values["ids"]))
+    if values["id_type"] not in _ID_TYPES:
+        raise ValueError("its ids are of an unknown type")
+    nodes = nodes.astype(values["id_type"])
     sides = stored["sides"].astype(bool) if summary.kind == "bipartite" else None
     communities, shares, count = stored["communities"], stored["shares"], len(flows)
     shapes = [
