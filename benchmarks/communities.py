@@ -12,6 +12,7 @@ from benchmarks.processes import isolated
 from benchmarks.timing import timed
 from latent_tensor.data import as_graph
 from latent_tensor.datasets import make_communities
+from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.metrics import (
     best_match_f1,
     link_auc,
@@ -20,6 +21,11 @@ from latent_tensor.metrics import (
     overlapping_nmi,
     split_links,
 )
+from latent_tensor.models.communities.components import within_components
+from latent_tensor.models.communities.links import Links, Weighting
+from latent_tensor.models.communities.memberships import DEFAULT_CUT, to_cover
+from latent_tensor.models.communities.mixing import mix
+from latent_tensor.models.communities.search import search_alike
 
 PLANTED = {
     "undirected": {},
@@ -50,12 +56,28 @@ def ours_auto(graph, n_communities, seed, cores):
     return ours(graph, "auto", seed, cores)
 
 
+def from_random(adjacency, n_communities, seed, cores):
+    """The refinement alone, from random labels in place of the moments' components."""
+
+    def run():
+        links = Links.of(as_graph(adjacency), Weighting())[0]
+        count = max(28, n_communities + 12)
+        labels = np.random.default_rng(seed).integers(count, size=links.n_nodes, dtype=np.int32)
+        with open_cpu(cores) as device:
+            labels = search_alike(links, labels, 2, n_communities, device.workers)
+            table, flows = mix(device, links, within_components(links, labels, False), True, 8)
+        cover = to_cover(table, len(flows), DEFAULT_CUT).tocsc()
+        return np.split(cover.indices, cover.indptr[1:-1])
+
+    return timed(run)
+
+
 def load_kernels(cores):
     ours(make_communities(500, 3).graph, 3, 0, cores)
 
 
 OURS = {"given-k": ours, "auto": ours_auto, "moments": partial(ours, refine=False)}
-FINDERS = OURS | graph_peers.FINDERS
+FINDERS = OURS | {"random-start": from_random} | graph_peers.FINDERS
 
 
 def find(method, adjacency, n_communities, seed, options):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from latent_tensor.datasets import make_communities
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -15,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 def test_python_examples_run(page, tmp_path, monkeypatch, themed_texts):
     monkeypatch.chdir(tmp_path)
     Path("posts.csv").write_text("\n".join(["body", *themed_texts[0]]))
+    make_communities(200, 3).graph.edges().to_csv("follows.csv", index=False)
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})
@@ -22,3 +25,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch, themed_texts):
 
 def test_topic_recipe_recovers_its_planted_topics():
     assert runpy.run_path(ROOT / "models/topics/recipe.py")["distances"].max() < 0.1
+
+
+def test_community_recipe_recovers_its_planted_memberships():
+    assert runpy.run_path(ROOT / "models/communities/recipe.py")["correlations"].min() > 0.9

@@ -11,8 +11,8 @@ from latent_tensor.models.communities.likelihood import SIZE_WEIGHT, Blocks, gai
 # pair should merge if it scores above 0. The last table ranks pairs for when there are too many.
 Judge = Callable[[np.ndarray], list[np.ndarray]]
 
-# The best bisection of a random graph gains at most 0.84 nats for each that its labels cost (P*²/ln 2;
-# Dembo, Montanari and Sen 2017). A local search gets less, and small real communities little more.
+# The best bisection of a random graph gains at most 0.84 nats for each that its labels cost:
+# P*²/ln 2 (Dembo, Montanari and Sen 2017). A local search gets less, and small communities no more.
 _CHANCE_GAIN = 0.7
 # A fragment has fewer nodes than this, and under this share of a typical node's community.
 _FRAGMENT_NODES, FRAGMENT_SHARE = 10, 0.03
