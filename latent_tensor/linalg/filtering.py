@@ -130,8 +130,10 @@ def leading_subspace(
         # The last columns have the least Rayleigh quotients: what lies below them is unwanted.
         least = np.diagonal(device.inner(tiles[-1], image(tiles[-1]))).min()
         high = float(np.clip(least, low + 0.1 * (top - low), top - _MARGIN * (top - low)))
-    projected = np.hstack([device.inner(basis, image(tile)) for tile in tiles])
-    values, rotation = ritz_pairs(device, basis, projected)
+    projected = np.zeros((width, width))
+    for end, tile in zip(range(TILE, width + 1, TILE), tiles, strict=True):
+        projected[:end, end - TILE : end] = device.inner(basis[:, :end], image(tile))
+    values, rotation = ritz_pairs(device, basis, np.triu(projected) + np.triu(projected, 1).T)
     return Subspace(values, basis, rotation)
 
 
