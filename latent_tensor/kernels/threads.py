@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from typing import Any, Self, TypeVar
 
+from latent_tensor.kernels.blas import single_threaded_blas
+
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
@@ -66,7 +68,9 @@ class Workers:
                 waiting.clear()  # after an error or Ctrl-C the others stop at their next block
 
         slots = range(1, min(n_slots, len(waiting)))
-        with nullcontext(self._pool) if self._pool else ThreadPoolExecutor(n_slots) as pool:
+        threads = nullcontext(self._pool) if self._pool else ThreadPoolExecutor(n_slots)
+        # Threads that each call a threaded BLAS spin against one another on a busy machine.
+        with single_threaded_blas() if slots else nullcontext(), threads as pool:
             helpers = [pool.submit(work, slot) for slot in slots]
             try:
                 work(0)
