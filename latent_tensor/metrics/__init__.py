@@ -1,6 +1,6 @@
 """Scores for fitted models."""
 
-from latent_tensor.metrics.coherence import coherence, diversity, top_words
+from latent_tensor.metrics.coherence import coherence, diversity, exclusivity, top_words
 from latent_tensor.metrics.covers import best_match_f1, overlapping_nmi
 from latent_tensor.metrics.links import LinkSplit, link_auc, split_links
 from latent_tensor.metrics.matching import match_topics
@@ -16,6 +16,7 @@ __all__ = [
     "completion_perplexity",
     "conductance",
     "diversity",
+    "exclusivity",
     "link_auc",
     "match_memberships",
     "match_topics",

@@ -58,3 +58,15 @@ def mean_npmi(top: np.ndarray, counts: Any, rows: np.ndarray, n_jobs: int | None
 
 def _count_bits(bits: np.ndarray) -> np.ndarray:
     return np.bitwise_count(bits).sum(axis=1, dtype=np.uint32)
+
+
+def exclusivity(topics: np.ndarray, n_words: int = 10) -> np.ndarray:
+    """Each topic's mean, over its top words, of its part of their probability in all topics.
+
+    It is 1 for words that no other topic has, and 1 / topics for words that all have alike.
+    """
+    topics = np.asarray(topics, float)
+    top = top_words(topics, n_words)
+    topics = topics / topics.sum(axis=1, keepdims=True)
+    totals = np.maximum(topics.sum(axis=0), np.finfo(float).tiny)
+    return (np.take_along_axis(topics, top, axis=1) / totals[top]).mean(axis=1)

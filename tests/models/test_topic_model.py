@@ -82,7 +82,15 @@ def test_themes_come_out_as_topics(model, themed_texts):
     texts, labels = themed_texts
     assert len(set(zip(labels, model.transform(texts).argmax(axis=1), strict=True))) == 3
     table = model.topics(12)
-    assert table.columns.tolist() == ["share", "words", "distinctive", "coherence"]
+    assert table.columns.tolist() == [
+        "name",
+        "share",
+        "words",
+        "distinctive",
+        "coherence",
+        "exclusivity",
+        "flag",
+    ]
     assert table["share"].sum() == pytest.approx(1) and table["share"].is_monotonic_decreasing
     assert table["coherence"].min() > 0.3
     pets = table["words"][table["words"].str.contains("puppy")].item()

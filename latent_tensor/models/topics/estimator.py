@@ -28,9 +28,11 @@ from latent_tensor.kernels.devices import open_device
 from latent_tensor.metrics.coherence import mean_npmi, top_words
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
 from latent_tensor.models.seeds import as_generator
-from latent_tensor.models.topics import saving, tables
+from latent_tensor.models.topics import names, saving, tables
 from latent_tensor.models.topics.fitting import fit_topics
+from latent_tensor.models.topics.flags import chance_evidence
 from latent_tensor.models.topics.inference import infer_proportions, infer_single_topic
+from latent_tensor.models.topics.presentation import TopicPresentation
 from latent_tensor.models.topics.start import MomentDiagnostics
 from latent_tensor.storage import replacing, write_archive
 
@@ -39,7 +41,7 @@ MAX_CELLS = 2**31  # topics × words
 _COHERENCE_DOCUMENTS = 100_000
 
 
-class TopicModel(TransformerMixin, BaseEstimator):
+class TopicModel(TopicPresentation, TransformerMixin, BaseEstimator):
     """Latent Dirichlet allocation from word moments, refined by likelihood.
 
     Args:
@@ -57,20 +59,18 @@ class TopicModel(TransformerMixin, BaseEstimator):
     Attributes:
         components_: (topics, words); rows sum to 1 and come in order of falling share.
         vocabulary_: The word of each column, or None for counts without names.
+        n_topics_: How many topics there are.
+        names_: Each topic's name: topic_0, topic_1, … unless it was given one.
         shares_: Each topic's share of the tokens.
         prior_: The Dirichlet prior on a document's proportions.
         coherence_: Each topic's NPMI in the training documents.
+        junk_: Whether those words meet there no more than chance allows.
         summary_: What preparation kept and dropped.
         diagnostics_: The spectrum and residual of the moment step.
         notes_: What a reader should know about this fit. Each is also a warning.
         n_iter_: Passes of refinement; 0 where the moment estimate stands.
     """
 
-    components_: np.ndarray
-    vocabulary_: np.ndarray | None
-    shares_: np.ndarray
-    prior_: np.ndarray
-    coherence_: np.ndarray
     summary_: Summary
     preparation_: TextPreparation | None
     diagnostics_: MomentDiagnostics
@@ -134,16 +134,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """The mean log probability of a hidden token, −log `perplexity`. Higher is better."""
         return -float(np.log(self.perplexity(X)))
 
-    def topics(self, n_words: int = 10) -> pd.DataFrame:
-        """Each topic's `share`, probable `words`, `distinctive` words and `coherence`."""
-        words = self._words()
-        return tables.topic_table(self.components_, self.shares_, self.coherence_, words, n_words)
-
-    def top_words(self, n_words: int = 10) -> pd.DataFrame:
-        """`topic`, `word` and `probability` for each topic's most probable words."""
-        words = self._words()
-        return tables.word_table(self.components_, words, n_words)
-
     def word_topics(self, document: Any) -> pd.DataFrame:
         """The likeliest `topic` of each `word` in one document, and its `probability`.
 
@@ -173,9 +163,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
         return tables.assignment_table(self.components_, proportions, words, columns)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The columns of `transform`: topic_0, topic_1, …"""
+        """The columns of `transform`, which are `names_`."""
         check_is_fitted(self)
-        return np.array([f"topic_{i}" for i in range(len(self.components_))], object)
+        return np.array(self.names_, object)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `latent_tensor.load` opens."""
@@ -205,7 +195,11 @@ class TopicModel(TransformerMixin, BaseEstimator):
                 device, corpus.counts, n_topics, self.concentration, self.refine, rng, self.progress
             )
         rows = sample_rows(len(corpus), _COHERENCE_DOCUMENTS)
-        self.coherence_ = mean_npmi(top_words(fit.topics), corpus.counts, rows, self.n_jobs)
+        top = top_words(fit.topics)
+        self.coherence_ = mean_npmi(top, corpus.counts, rows, self.n_jobs)
+        sample = corpus.counts if len(rows) == len(corpus) else corpus.counts[rows]
+        self.junk_ = chance_evidence(top, sample) < 1
+        self.names_ = names.complete([None] * n_topics)
         self.components_, self.shares_, self.prior_ = fit.topics, fit.shares, fit.prior
         self.diagnostics_, self.n_iter_ = fit.diagnostics, fit.n_passes
         self.vocabulary_, self.n_features_in_ = corpus.vocabulary, corpus.counts.shape[1]
@@ -235,10 +229,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         if isinstance(X, pd.Series | pd.DataFrame | Corpus | Documents | dict):
             return pd.DataFrame(values, index, self.get_feature_names_out(), copy=False)
         return values
-
-    def _words(self) -> np.ndarray:
-        check_is_fitted(self)
-        return np.arange(self.n_features_in_) if self.vocabulary_ is None else self.vocabulary_
 
 
 def _check_size(corpus: Corpus, n_topics: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from latent_tensor.data import Summary, TextPreparation
 from latent_tensor.data.documents import as_vocabulary
 from latent_tensor.data.preparation import Tokenizer, missing_tokenizer
+from latent_tensor.models.topics import names
 from latent_tensor.models.topics.start import MomentDiagnostics
 from latent_tensor.storage import Archive
 
@@ -34,6 +35,8 @@ def to_archive(model: "TopicModel") -> Archive:
         "vocabulary": None if model.vocabulary_ is None else model.vocabulary_.tolist(),
         "summary": asdict(model.summary_),
         "diagnostics": diagnostics,
+        "names": model.names_,
+        "junk": np.flatnonzero(model.junk_).tolist(),
         "notes": model.notes_,
         "n_iter": model.n_iter_,
     }
@@ -45,8 +48,11 @@ def restore(model: "TopicModel", archive: Archive, tokenizer: Tokenizer | None) 
     values, arrays = archive.values, {name: archive.arrays[name].astype(float) for name in _ARRAYS}
     n_topics, n_words = arrays["components"].shape
     words = None if values["vocabulary"] is None else as_vocabulary(values["vocabulary"])
-    if any(arrays[name].shape != (n_topics,) for name in _ARRAYS[1:]) or (
-        words is not None and len(words) != n_words
+    given_names = values.get("names", [None] * n_topics)
+    if (
+        any(arrays[name].shape != (n_topics,) for name in _ARRAYS[1:])
+        or (words is not None and len(words) != n_words)
+        or len(given_names) != n_topics
     ):
         raise ValueError("its arrays disagree in shape")
     if not all(np.isfinite(array).all() for array in arrays.values()) or (
@@ -65,6 +71,8 @@ def restore(model: "TopicModel", archive: Archive, tokenizer: Tokenizer | None) 
     )
     for name, array in arrays.items():
         setattr(model, f"{name}_", array)
+    model.names_ = names.complete(given_names)
+    model.junk_ = np.isin(np.arange(n_topics), values.get("junk", []))
     model.vocabulary_, model.n_features_in_ = words, n_words
     model.preparation_ = preparation(values["preparation"])
     if tokenizer is not None:

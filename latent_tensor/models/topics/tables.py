@@ -5,32 +5,17 @@ import pandas as pd
 
 from latent_tensor.metrics import top_words
 
-# Distinctive words are ranked by log p(word | topic) − this × log p(word): Sievert and Shirley's
-# relevance at λ = 0.3. Pure lift would list the rarest words.
-_LIFT = 0.7
+
+def word_lists(scores: np.ndarray, words: np.ndarray, n_words: int) -> list[str]:
+    """Each topic's words of highest score, as one line of text."""
+    return [", ".join(map(str, words[row])) for row in top_words(scores, n_words)]
 
 
-def topic_table(
-    topics: np.ndarray, shares: np.ndarray, coherence: np.ndarray, words: np.ndarray, n_words: int
+def word_table(
+    topics: np.ndarray, scores: np.ndarray, words: np.ndarray, n_words: int
 ) -> pd.DataFrame:
-    """A row for each topic: share, probable words, distinctive words, coherence."""
-    relevance = topics / (shares @ topics) ** _LIFT
-    probable, distinctive = (
-        [", ".join(map(str, words[row])) for row in top_words(scores, n_words)]
-        for scores in (topics, relevance)
-    )
-    columns = {
-        "share": shares,
-        "words": probable,
-        "distinctive": distinctive,
-        "coherence": coherence,
-    }
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(topics), name="topic"))
-
-
-def word_table(topics: np.ndarray, words: np.ndarray, n_words: int) -> pd.DataFrame:
-    """A row for each of every topic's most probable words."""
-    top = top_words(topics, n_words)
+    """A row for each of every topic's words of highest score."""
+    top = top_words(scores, n_words)
     topic = np.repeat(np.arange(len(topics)), top.shape[1])
     columns = top.ravel()
     return pd.DataFrame(
