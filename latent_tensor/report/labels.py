@@ -1,0 +1,21 @@
+"""Users' words, ids and names, at a length that fits."""
+
+from typing import Any
+
+import numpy as np
+
+
+def shorten(value: object, length: int) -> str:
+    """As text on one line, ending in an ellipsis where it was cut."""
+    text = " ".join(str(value)[: 4 * length].split())
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def model_words(model: Any) -> np.ndarray:
+    """A topic model's words, or its column numbers where the counts had no names."""
+    return np.arange(model.n_features_in_) if model.vocabulary_ is None else model.vocabulary_
+
+
+def given_name(topic: int, name: str) -> str | None:
+    """The name that a user gave a topic, if any."""
+    return None if name == f"topic_{topic}" else name
