@@ -1,6 +1,5 @@
 """`TopicModel`: checks input, calls the method, and presents the result."""
 
-import numbers
 import os
 import warnings
 from collections.abc import Iterator
@@ -28,24 +27,27 @@ from latent_tensor.kernels.devices import open_device
 from latent_tensor.metrics.coherence import mean_npmi, top_words
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
 from latent_tensor.models.seeds import as_generator
-from latent_tensor.models.topics import names, saving, tables
-from latent_tensor.models.topics.fitting import fit_topics
-from latent_tensor.models.topics.flags import chance_evidence
+from latent_tensor.models.topics import checks, names, saving, tables
+from latent_tensor.models.topics.fitting import COHERENCE_DOCUMENTS, fit_topics
+from latent_tensor.models.topics.flags import find_junk
 from latent_tensor.models.topics.inference import infer_proportions, infer_single_topic
 from latent_tensor.models.topics.presentation import TopicPresentation
+from latent_tensor.models.topics.seeding import SeedWords, checked_seed_words, find_seeds
 from latent_tensor.models.topics.start import MomentDiagnostics
 from latent_tensor.storage import replacing, write_archive
 
-MAX_TOPICS = 2000
-MAX_CELLS = 2**31  # topics × words
-_COHERENCE_DOCUMENTS = 100_000
+_NO_STRUCTURE = (
+    "Words meet in these documents no more than by chance, so one topic was fitted. They may be "
+    "noise, or too few or too short. Set n_topics to fit more anyway."
+)
 
 
 class TopicModel(TopicPresentation, TransformerMixin, BaseEstimator):
     """Latent Dirichlet allocation from word moments, refined by likelihood.
 
     Args:
-        n_topics: How many topics.
+        n_topics: How many topics, or "auto" to read that from the spectrum of word pairs.
+        seed_words: Names for some topics, each with words to steer it: {"sport": ["goal"]}.
         refine: False gives the pure moment estimator.
         concentration: α₀ of the moments; 0 is the mixture with a single topic in each document.
             It hardly matters with `refine`, which learns the prior.
@@ -80,8 +82,9 @@ class TopicModel(TopicPresentation, TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_topics: int = 10,
+        n_topics: int | str = "auto",
         *,
+        seed_words: SeedWords | None = None,
         refine: bool = True,
         concentration: float = 1.0,
         preparation: TextPreparation | None = None,
@@ -92,6 +95,7 @@ class TopicModel(TopicPresentation, TransformerMixin, BaseEstimator):
         progress: bool | None = None,
     ) -> None:
         self.n_topics = n_topics
+        self.seed_words = seed_words
         self.refine = refine
         self.concentration = concentration
         self.preparation = preparation
@@ -181,39 +185,39 @@ class TopicModel(TopicPresentation, TransformerMixin, BaseEstimator):
         return tags
 
     def _fit(self, X: Any) -> Corpus:
-        if not isinstance(self.n_topics, numbers.Integral) or not 1 <= self.n_topics <= MAX_TOPICS:
-            raise ValueError(
-                f"n_topics must be a whole number from 1 to {MAX_TOPICS:,}, not {self.n_topics!r}."
-            )
+        seed_words, rng = checked_seed_words(self.seed_words), as_generator(self.random_state)
+        n_topics = checks.size(self.n_topics, len(seed_words))
         if self.refine not in (True, False):
             raise ValueError(f"refine must be True or False, not {self.refine!r}.")
-        n_topics, rng = int(self.n_topics), as_generator(self.random_state)
+        if seed_words and not self.refine:
+            raise ValueError("seed_words steer the refinement, so they need refine=True.")
         with open_device(self.device, self.n_jobs) as device:
             corpus = as_corpus(X, self._preparation(X), n_jobs=self.n_jobs)
-            _check_size(corpus, n_topics)
+            counts = corpus.counts
+            checks.fits_in(counts, n_topics or len(seed_words))
+            seeds = find_seeds(seed_words, corpus) if seed_words else None
             fit = fit_topics(
-                device, corpus.counts, n_topics, self.concentration, self.refine, rng, self.progress
+                device, counts, n_topics, self.concentration, self.refine, rng, self.progress, seeds
             )
-        rows = sample_rows(len(corpus), _COHERENCE_DOCUMENTS)
-        top = top_words(fit.topics)
-        self.coherence_ = mean_npmi(top, corpus.counts, rows, self.n_jobs)
-        sample = corpus.counts if len(rows) == len(corpus) else corpus.counts[rows]
-        self.junk_ = chance_evidence(top, sample) < 1
-        self.names_ = names.complete([None] * n_topics)
+        top, rows = top_words(fit.topics), sample_rows(len(corpus), COHERENCE_DOCUMENTS)
+        self.coherence_ = mean_npmi(top, counts, rows, self.n_jobs)
+        sample = counts if len(rows) == len(corpus) else counts[rows]
+        self.junk_ = find_junk(fit.topics, fit.shares, top, sample)
+        seeded = dict(zip(fit.seeded, seed_words, strict=True))
+        self.names_ = names.complete([seeded.get(topic) for topic in range(len(top))])
         self.components_, self.shares_, self.prior_ = fit.topics, fit.shares, fit.prior
         self.diagnostics_, self.n_iter_ = fit.diagnostics, fit.n_passes
-        self.vocabulary_, self.n_features_in_ = corpus.vocabulary, corpus.counts.shape[1]
+        self.vocabulary_, self.n_features_in_ = corpus.vocabulary, counts.shape[1]
         self.preparation_, self.summary_ = corpus.preparation, corpus.summary
-        self.notes_ = fit.diagnostics.notes(n_topics)
+        self.notes_ = fit.diagnostics.notes(n_topics or 0) + (seeds.notes if seeds else [])
+        if n_topics is None and len(top) == 1:
+            self.notes_.append(_NO_STRUCTURE)
         for note in self.notes_:
             warnings.warn(note, stacklevel=3)
         return corpus
 
     def _preparation(self, X: Any) -> TextPreparation | None:
-        if not isinstance(self.preparation, TextPreparation | None):
-            raise ValueError(
-                f"preparation must be a TextPreparation, not {self.preparation!r:.60}."
-            )
+        checks.preparation(self.preparation)
         if self.tokenizer is None:
             return self.preparation
         given = self.preparation or (X.preparation if isinstance(X, Corpus) else None)
@@ -229,16 +233,3 @@ class TopicModel(TopicPresentation, TransformerMixin, BaseEstimator):
         if isinstance(X, pd.Series | pd.DataFrame | Corpus | Documents | dict):
             return pd.DataFrame(values, index, self.get_feature_names_out(), copy=False)
         return values
-
-
-def _check_size(corpus: Corpus, n_topics: int) -> None:
-    n_words, n_filled = corpus.counts.shape[1], len(corpus) - corpus.summary.empty_documents
-    # scikit-learn's checks look for the bracketed words.
-    for n, kind in (n_words, "words (n_features"), (n_filled, "documents with words (n_samples"):
-        if n_topics > n:
-            raise ValueError(f"{n_topics} topics are more than the {n} {kind}={n}). Ask for fewer.")
-    if n_topics * n_words > MAX_CELLS:
-        raise ValueError(
-            f"{n_topics:,} topics of {n_words:,} words are above the limit of {MAX_CELLS:,} "
-            "probabilities. Count fewer words, or ask for fewer topics."
-        )

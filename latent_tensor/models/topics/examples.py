@@ -22,8 +22,9 @@ def representative_documents(corpus: Corpus, proportions: np.ndarray, n: int = 3
     counts = corpus.counts
     lengths = counts @ np.ones(counts.shape[1])
     median = np.median(lengths[lengths > 0]) if lengths.any() else 1.0
-    hashes = counts @ np.random.default_rng(0).random(counts.shape[1])
-    rows = np.flatnonzero((lengths >= _TINY * median) & ~pd.Index(hashes).duplicated())
+    rows = np.flatnonzero(
+        (lengths >= _TINY * median) & ~pd.Index(fingerprints(counts)).duplicated()
+    )
     trust = lengths[rows] / (lengths[rows] + _PADDING * median)
 
     topics: list[int] = []
@@ -40,6 +41,11 @@ def representative_documents(corpus: Corpus, proportions: np.ndarray, n: int = 3
         "text": pd.Series([_text(corpus, row) for row in chosen], dtype=object),
     }
     return pd.DataFrame(columns)
+
+
+def fingerprints(counts: sparse.csr_array) -> np.ndarray:
+    """A number for each row of canonical counts, the same for copies."""
+    return counts @ np.random.default_rng(0).random(counts.shape[1])
 
 
 def _without_copies(counts: sparse.csr_array, rows: np.ndarray, n: int) -> list[int]:

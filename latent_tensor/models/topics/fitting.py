@@ -1,6 +1,7 @@
 """The whole method, from checked counts to topics."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -8,12 +9,15 @@ from scipy import sparse
 from latent_tensor.kernels.device import Array, Device, padded
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
 from latent_tensor.models.progress import progress_bar
+from latent_tensor.models.topics.choice import choose_n_topics
 from latent_tensor.models.topics.inference import infer_proportions
 from latent_tensor.models.topics.refine import refine_topics
 from latent_tensor.models.topics.regularisation import SMOOTHING, measure_doubt, small_sample
-from latent_tensor.models.topics.start import Estimate, MomentDiagnostics, estimate_topics
+from latent_tensor.models.topics.seeding import Seeds, Steering
+from latent_tensor.models.topics.start import Estimate, MomentDiagnostics, WhitenedMoments
 from latent_tensor.moments import WeightedDocuments, WordMoments
 
+COHERENCE_DOCUMENTS = 100_000  # enough to judge topics by
 # Passes of the eigensolver. A start needs less accuracy than a final answer.
 _PASSES_TO_START, _PASSES_TO_FINISH = 7, 16
 # A word is absent from a topic below this share of its mean probability in all. With less than
@@ -32,47 +36,87 @@ class Fit:
     prior: np.ndarray
     diagnostics: MomentDiagnostics
     n_passes: int = 0
+    seeded: tuple[int, ...] = ()  # the topic of each set of seeds
 
 
 def fit_topics(
     device: Device,
     counts: sparse.csr_array,
-    n_topics: int,
+    n_topics: int | None,
     concentration: float,
     refine: bool,
     rng: np.random.Generator,
     progress: bool | None,
+    seeds: Seeds | None = None,
 ) -> Fit:
-    """Moments, whiten, decompose, unwhiten, refine."""
+    """Moments, whiten, decompose, unwhiten, refine. None chooses the number of topics."""
     with progress_bar("Moments", progress) as bar:
+        if n_topics is None:
+            n_topics = choose_n_topics(counts, WeightedDocuments(counts, device, 0, bar.update))
+            n_topics = max(n_topics, len(seeds.names) if seeds else 1)
         documents = WeightedDocuments(counts, device, padded(n_topics), bar.update)
         if not refine:
             return _fit_by_moments(documents, n_topics, concentration, rng)
         moments = WordMoments(documents, concentration)
-        start, diagnostics = estimate_topics(moments, n_topics, rng, _PASSES_TO_START)
+        start = WhitenedMoments(moments, n_topics, rng, _PASSES_TO_START).estimate(n_topics, rng)
         bar.set_description("Refining", refresh=False)
-        doubt = measure_doubt(counts, documents, n_topics)
-        refined = refine_topics(documents, start, doubt)
-        topics, shares, order = _distributions(device, refined.counts)
-        fit = Fit(topics, shares, refined.prior[order], diagnostics, refined.n_passes)
+        return _finish(counts, documents, *start, concentration, rng, seeds)
 
-        # Where topics overlap so much that no zeros hold them in place, the sweeps' approximation
-        # drifts them apart, and predicts worse for it. The moments have no such bias.
-        if n_topics == 1 or doubt == 1 or _share_absent(device, refined.counts) > _FEW_ABSENCES:
-            return fit
-        fits = [fit, _as_fit(documents, start, concentration, diagnostics)]
-        of_fit, of_start = _perplexities(device, counts, fits)
-        if of_start > _CLOSE * of_fit:
-            return fit
-        fits.append(_fit_with_concentration(documents, n_topics, rng))
-        return fits[np.argmin(_perplexities(device, counts, fits))]
+
+def fit_each(
+    device: Device,
+    counts: sparse.csr_array,
+    sizes: list[int],
+    rng: np.random.Generator,
+    progress: bool | None,
+) -> Iterator[Fit]:
+    """A refined fit for each number of topics, from one whitening and one third moment."""
+    with progress_bar("Moments", progress) as bar:
+        documents = WeightedDocuments(counts, device, padded(max(sizes)), bar.update)
+        moments = WordMoments(documents)
+        whitened = WhitenedMoments(moments, max(sizes), rng, _PASSES_TO_START)
+        for n_topics in sizes:
+            bar.set_description(f"{n_topics} topics", refresh=False)
+            start = whitened.estimate(n_topics, rng)
+            yield _finish(counts, documents, *start, moments.second.concentration, rng)
+
+
+def _finish(
+    counts: sparse.csr_array,
+    documents: WeightedDocuments,
+    start: Estimate,
+    diagnostics: MomentDiagnostics,
+    concentration: float,
+    rng: np.random.Generator,
+    seeds: Seeds | None = None,
+) -> Fit:
+    device, n_topics = documents.device, len(start.shares)
+    doubt = measure_doubt(counts, documents, n_topics)
+    steering = Steering(documents, seeds, start) if seeds else None
+    refined = refine_topics(documents, steering.start if steering else start, doubt, steering)
+    topics, shares, order = _distributions(device, refined.counts)
+    fit = Fit(topics, shares, refined.prior[order], diagnostics, refined.n_passes)
+    if steering:
+        return replace(fit, seeded=tuple(np.argsort(order)[steering.topics].tolist()))
+
+    # Where topics overlap so much that no zeros hold them in place, the sweeps' approximation
+    # drifts them apart, and predicts worse for it. The moments have no such bias.
+    if n_topics == 1 or doubt == 1 or _share_absent(device, refined.counts) > _FEW_ABSENCES:
+        return fit
+    fits = [fit, _as_fit(documents, start, concentration, diagnostics)]
+    of_fit, of_start = _perplexities(device, counts, fits)
+    if of_start > _CLOSE * of_fit:
+        return fit
+    fits.append(_fit_with_concentration(documents, n_topics, rng))
+    return fits[np.argmin(_perplexities(device, counts, fits))]
 
 
 def _fit_by_moments(
     documents: WeightedDocuments, n_topics: int, concentration: float, rng: np.random.Generator
 ) -> Fit:
     moments = WordMoments(documents, concentration)
-    estimate, diagnostics = estimate_topics(moments, n_topics, rng, _PASSES_TO_FINISH)
+    whitened = WhitenedMoments(moments, n_topics, rng, _PASSES_TO_FINISH)
+    estimate, diagnostics = whitened.estimate(n_topics, rng)
     return _as_fit(documents, estimate, concentration, diagnostics)
 
 

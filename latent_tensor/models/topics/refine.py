@@ -12,6 +12,7 @@ import numpy as np
 from latent_tensor.kernels.device import EXTRAPOLATION_FLOOR, Array, Device, Shard, Sweep
 from latent_tensor.models.topics.prior import PriorLearner
 from latent_tensor.models.topics.regularisation import Regularisation
+from latent_tensor.models.topics.seeding import Steering
 from latent_tensor.models.topics.start import Estimate
 from latent_tensor.moments import WeightedDocuments
 
@@ -33,7 +34,12 @@ class Refined:
     n_passes: int
 
 
-def refine_topics(documents: WeightedDocuments, start: Estimate, doubt: float = 1.0) -> Refined:
+def refine_topics(
+    documents: WeightedDocuments,
+    start: Estimate,
+    doubt: float = 1.0,
+    steering: Steering | None = None,
+) -> Refined:
     """Sweep from `start` until the topics settle."""
     device, (_, n_topics) = documents.device, start.topics.shape
     xp, totals, n_tokens = device.xp, documents.word_totals, documents.n_tokens
@@ -45,6 +51,8 @@ def refine_topics(documents: WeightedDocuments, start: Estimate, doubt: float = 
     learner, present = PriorLearner(documents, n_topics), device.pad(np.ones(n_topics))
 
     def visit(shard: Shard, sweep: Sweep, prior: Array, numerators: Array) -> Array:
+        if steering:
+            steering.draw(shard)
         counts = shard.sweep(sweep, documents.weights[shard.rows])
         numerators += learner.numerators(shard, prior)
         return counts
@@ -60,6 +68,8 @@ def refine_topics(documents: WeightedDocuments, start: Estimate, doubt: float = 
         before = table[common]
         table[common] = after = _pull_apart(before, present / sums, pulls, n_topics)
         sums += (after - before).sum(axis=0)
+        if steering:
+            sums += steering.hold(table)
 
         learnt, numerators = device.pad(prior), xp.zeros(len(present))
         working = device.pad(settings.working_prior(prior, device.to_host(sums)[:n_topics]))

@@ -10,6 +10,7 @@ from latent_tensor.data import Summary, TextPreparation
 from latent_tensor.data.documents import as_vocabulary
 from latent_tensor.data.preparation import Tokenizer, missing_tokenizer
 from latent_tensor.models.topics import names
+from latent_tensor.models.topics.seeding import checked_seed_words
 from latent_tensor.models.topics.start import MomentDiagnostics
 from latent_tensor.storage import Archive
 
@@ -28,6 +29,7 @@ def to_archive(model: "TopicModel") -> Archive:
     arrays["spectrum"] = diagnostics.pop("spectrum")
     values = {
         "parameters": {name: getattr(model, name) for name in _PARAMETERS},
+        "seed_words": checked_seed_words(model.seed_words) or None,
         "random_state": seed if isinstance(seed, numbers.Integral) else None,
         "given_preparation": model.preparation and model.preparation.to_json(),
         "given_tokenizer": model.tokenizer is not None,
@@ -65,6 +67,7 @@ def restore(model: "TopicModel", archive: Archive, tokenizer: Tokenizer | None) 
 
     model.set_params(
         **{name: values["parameters"][name] for name in _PARAMETERS},
+        seed_words=checked_seed_words(values.get("seed_words")) or None,
         random_state=values["random_state"],
         preparation=preparation(values["given_preparation"]),
         tokenizer=tokenizer or (missing_tokenizer if values["given_tokenizer"] else None),

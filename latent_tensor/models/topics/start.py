@@ -1,6 +1,7 @@
 """The moment estimator: whiten, decompose, unwhiten."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from latent_tensor.kernels.device import Array, Device
 from latent_tensor.linalg import Whitening, whiten
 from latent_tensor.linalg.operators import device_of
 from latent_tensor.moments import WordMoments
-from latent_tensor.tensors import CP, Contractible, OuterSum
+from latent_tensor.tensors import CP, Contractible, DenseSymmetric, OuterSum
 
 # Words are scaled by frequency to this power: between no scaling, which lets the commonest words
 # rule, and -1/2, which lets the noise of the rarest.
@@ -72,32 +73,59 @@ class Estimate:
     shares: Array
 
 
-def estimate_topics(
-    moments: WordMoments, n_topics: int, rng: np.random.Generator, n_passes: int
-) -> tuple[Estimate, MomentDiagnostics]:
-    """Recover `n_topics` topics, with `n_passes` over the corpus to whiten."""
-    device, first = moments.second.device, moments.first
-    xp, lengths = device.xp, moments.second.documents.lengths
-    scale = xp.where(first > 0, first, 1) ** np.float32(_WORD_POWER)
-    whitening = whiten(moments.second, n_topics, rng, scale, n_passes)
+class WhitenedMoments:
+    """Moments in the leading `rank` directions, found with `n_passes` over the corpus.
 
-    n_long, n_pairs = int((lengths >= 3).sum()), int((lengths == 2).sum())
-    used_triples = n_long >= min(_TRIPLES_PER_TOPIC * n_topics, max(n_pairs, 1))
-    tensor = moments.third(whitening) if used_triples else _anchor_tensor(device, whitening, first)
-    found = power_method(
-        tensor, whitening.rank, max_iter=_POWER_STEPS, tol=_POWER_TOLERANCE, random_state=rng
-    )
-    estimate = _fill(
-        device, to_topics(whitening.undo(found.factors[0]), first), first, n_topics, rng
-    )
+    Fewer topics need only the first of those directions, so one whitening serves every number.
+    """
 
-    spectrum = device.to_host(whitening.spectrum)
-    n_supported = whitening.rank
-    if n_long + n_pairs >= _DOCUMENTS_TO_JUDGE:
-        n_supported = min(n_supported, _count_supported(spectrum, n_topics))
-    return estimate, MomentDiagnostics(
-        spectrum, _residual(tensor, found), n_supported, used_triples
-    )
+    def __init__(
+        self, moments: WordMoments, rank: int, rng: np.random.Generator, n_passes: int
+    ) -> None:
+        self._moments, self._device, first = moments, moments.second.device, moments.first
+        scale = self._device.xp.where(first > 0, first, 1) ** np.float32(_WORD_POWER)
+        self._whitening = whiten(moments.second, rank, rng, scale, n_passes)
+        lengths = moments.second.documents.lengths
+        self._n_long, self._n_pairs = int((lengths >= 3).sum()), int((lengths == 2).sum())
+
+    def estimate(
+        self, n_topics: int, rng: np.random.Generator
+    ) -> tuple[Estimate, MomentDiagnostics]:
+        """Recover `n_topics` topics."""
+        device, first, whitening = self._device, self._moments.first, self._whitening
+        if n_topics < whitening.rank:
+            matrix, inverse = whitening.matrix[:, :n_topics], whitening.inverse[:, :n_topics]
+            whitening = Whitening(matrix.copy(), inverse.copy(), whitening.spectrum)
+        used_triples = self._n_long >= min(_TRIPLES_PER_TOPIC * n_topics, max(self._n_pairs, 1))
+        tensor = (
+            self._third(whitening) if used_triples else _anchor_tensor(device, whitening, first)
+        )
+        found = power_method(
+            tensor, whitening.rank, max_iter=_POWER_STEPS, tol=_POWER_TOLERANCE, random_state=rng
+        )
+        estimate = _fill(
+            device, to_topics(whitening.undo(found.factors[0]), first), first, n_topics, rng
+        )
+
+        spectrum = device.to_host(whitening.spectrum)
+        n_supported = whitening.rank
+        if self._n_long + self._n_pairs >= _DOCUMENTS_TO_JUDGE:
+            n_supported = min(n_supported, _count_supported(spectrum, n_topics))
+        return estimate, MomentDiagnostics(
+            spectrum, _residual(tensor, found), n_supported, used_triples
+        )
+
+    @cached_property
+    def _whole_third(self) -> Contractible:
+        return self._moments.third(self._whitening)
+
+    def _third(self, whitening: Whitening) -> Contractible:
+        whole, part = self._whole_third, slice(whitening.rank)
+        if whitening is self._whitening:
+            return whole
+        if isinstance(whole, DenseSymmetric):
+            return DenseSymmetric(whole.array[part, part, part].copy(), self._device)
+        return self._moments.third(whitening)
 
 
 def to_topics(columns: Array, frequencies: Array) -> Estimate:
