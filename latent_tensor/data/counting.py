@@ -1,8 +1,9 @@
 """Count every word of texts or token lists, a block of documents at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,10 @@ from latent_tensor.kernels.threads import count_threads, map_blocks
 
 # Larger blocks repeat fewer distinct pieces, and need about eight times their size to work in.
 MIN_BLOCK_BYTES, MAX_BLOCK_BYTES, MAX_BYTES_AT_ONCE = 2**18, 2**22, 2**24
+
+Result = TypeVar("Result")
+# A block's counts, their columns' words, and each word's tokens and documents.
+Tally = tuple[sparse.csr_array, pa.Array, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -34,20 +39,25 @@ class WordCounts:
     documents: np.ndarray
     blocks: list[tuple[sparse.csr_array, np.ndarray]]
 
-    def without_copies(self) -> tuple[np.ndarray, int]:
-        """`documents`, and the size of the corpus, if empty documents and copies are left out."""
+    def copies(self) -> tuple[np.ndarray, int]:
+        """Which documents repeat an earlier one, and how many distinct ones have words."""
         # Equal rows have equal sums of random numbers, and others all but never.
         keys = np.random.default_rng(0).integers(1, 2**63, len(self.words), np.uint64)
-        hashes = [_row_hashes(counts, keys[positions]) for counts, positions in self.blocks]
+        hashes = [row_hashes(counts, keys[positions]) for counts, positions in self.blocks]
         distinct, firsts = np.unique(np.concatenate(hashes), return_index=True)
         is_copy = np.ones(sum(map(len, hashes)), bool)
         is_copy[firsts] = False
+        return is_copy, int(np.count_nonzero(distinct))
+
+    def without_copies(self) -> tuple[np.ndarray, int]:
+        """`documents`, and the size of the corpus, if empty documents and copies are left out."""
+        is_copy, n_distinct = self.copies()
         documents, start = self.documents.copy(), 0
         for counts, positions in self.blocks:
             copies = counts[np.flatnonzero(is_copy[start : start + counts.shape[0]])]
             documents[positions] -= np.bincount(copies.indices, minlength=len(positions))
             start += counts.shape[0]
-        return documents, int(np.count_nonzero(distinct))
+        return documents, n_distinct
 
     def select(self, columns: np.ndarray, n_columns: int, n_jobs: int | None) -> sparse.csr_array:
         """All counts, with word i in column `columns[i]`, or left out where that is negative."""
@@ -57,7 +67,8 @@ class WordCounts:
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
 
-def _row_hashes(counts: sparse.csr_array, keys: np.ndarray) -> np.ndarray:
+def row_hashes(counts: sparse.csr_array, keys: np.ndarray) -> np.ndarray:
+    """Each row's sum of its words' random uint64 `keys`."""
     entries = counts.data.astype(np.uint64), counts.indices, counts.indptr
     return sparse.csr_array(entries, shape=counts.shape) @ keys
 
@@ -77,34 +88,56 @@ def count_words(
     content: pa.ChunkedArray, preparation: TextPreparation, n_jobs: int | None
 ) -> WordCounts:
     """Count texts or token lists. Blocks follow `n_jobs`; whole-number sums cannot."""
-    tokenizer = preparation.tokenizer if content.type == TEXT else None
-    # Arrow keeps each thread's freed memory, which adds up to several times the text.
-    release = content.nbytes > 2 * MAX_BYTES_AT_ONCE
 
-    def count(block: pa.ChunkedArray) -> tuple[sparse.csr_array, pa.Array, np.ndarray, np.ndarray]:
-        lists = block.chunk(0) if block.num_chunks == 1 else block.combine_chunks()
-        if tokenizer is not None:
-            lists = apply_tokenizer(tokenizer, lists.to_pylist())
+    def count(lists: pa.Array) -> Tally:
         built_in = lists.type == TEXT
-        counts, words = _tally(split_pieces(lists) if built_in else lists)
+        counts, words = occurrences(split_pieces(lists) if built_in else lists)
         if built_in:
             found, owners = find_words(words, preparation.min_length)
         else:
             found = words.filter(pc.not_equal(words, ""))
             owners = np.flatnonzero(pc.binary_length(words).to_numpy())
-        starts = np.searchsorted(owners, np.arange(len(words) + 1))
-        spelling, words = _incidence(found, starts)
-        counts = counts @ spelling
+        return tally(counts, found, owners)
+
+    return merge_tallies(map_documents(count, content, preparation.tokenizer, n_jobs))
+
+
+def map_documents(
+    function: Callable[[pa.Array], Result],
+    content: pa.ChunkedArray,
+    tokenizer: Tokenizer | None,
+    n_jobs: int | None,
+) -> list[Result]:
+    """Call `function` with each block of texts or token lists, after a user's tokenizer."""
+    tokenizer = tokenizer if content.type == TEXT else None
+    # Arrow keeps each thread's freed memory, which adds up to several times the text.
+    release = content.nbytes > 2 * MAX_BYTES_AT_ONCE
+
+    def call(block: pa.ChunkedArray) -> Result:
+        lists = block.chunk(0) if block.num_chunks == 1 else block.combine_chunks()
+        if tokenizer is not None:
+            lists = apply_tokenizer(tokenizer, lists.to_pylist())
+        result = function(lists)
         if release:
             pa.default_memory_pool().release_unused()
-        documents = np.bincount(counts.indices, minlength=len(words))
-        return counts, words, np.bincount(counts.indices, counts.data, len(words)), documents
+        return result
 
     # A user's tokenizer may not be safe to call from two threads.
     threads = count_threads(n_jobs) if tokenizer is None else 1
-    counts, words, tokens, documents = zip(
-        *map_blocks(count, list(_blocks(content, threads)), threads), strict=True
-    )
+    return map_blocks(call, list(_blocks(content, threads)), threads)
+
+
+def tally(counts: sparse.csr_array, found: pa.Array, owners: np.ndarray) -> Tally:
+    """A block's counts of words, where column `owners[i]` of `counts` holds the word `found[i]`."""
+    spelling, words = _incidence(found, np.searchsorted(owners, np.arange(counts.shape[1] + 1)))
+    counts = counts @ spelling
+    documents = np.bincount(counts.indices, minlength=len(words))
+    return counts, words, np.bincount(counts.indices, counts.data, len(words)), documents
+
+
+def merge_tallies(tallies: list[Tally]) -> WordCounts:
+    """Bring the blocks' words into one list."""
+    counts, words, tokens, documents = zip(*tallies, strict=True)
     merged = pa.concat_arrays(words).dictionary_encode()
     positions, size = merged.indices.to_numpy(), len(merged.dictionary)
     by_block = np.split(positions, np.cumsum([len(block) for block in words[:-1]], dtype=int))
@@ -136,7 +169,7 @@ def _blocks(content: pa.ChunkedArray, threads: int) -> Iterator[pa.ChunkedArray]
         yield content.slice(start, stop - start)
 
 
-def _tally(lists: pa.Array) -> tuple[sparse.csr_array, pa.Array]:
+def occurrences(lists: pa.Array) -> tuple[sparse.csr_array, pa.Array]:
     """Documents by distinct strings, an entry for each occurrence, and those strings."""
     strings, starts = lists.flatten(), lists.offsets.to_numpy()
     return _incidence(strings.fill_null("") if strings.null_count else strings, starts - starts[0])

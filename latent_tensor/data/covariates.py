@@ -56,7 +56,7 @@ def find_cells(
     if by is not None:
         values, name = _column(by, "by", index, metadata)
         groups, labels = _categories(values)
-        _refuse_ids(name, len(labels), np.count_nonzero(groups >= 0))
+        _refuse_ids(name, len(labels), int(np.count_nonzero(groups >= 0)))
         keep &= groups >= 0
         missing["by"] = int(np.count_nonzero(groups < 0))
     if time is not None:
@@ -127,7 +127,7 @@ def _column(
 def _categories(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Each value's position among the sorted labels, or −1 if it is missing or blank.
 
-    Spellings that differ in case or spacing are one label, the commonest of them.
+    Spellings that differ in case, spacing or a final full stop are one label, the commonest of them.
     """
     try:
         codes, distinct = pd.factorize(values, sort=True)
@@ -136,7 +136,8 @@ def _categories(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if isinstance(values.dtype, pd.CategoricalDtype) or distinct.inferred_type != "string":
         return codes.astype(np.int64), distinct
     spellings = distinct.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
-    table = pd.DataFrame({"label": spellings, "key": spellings.str.casefold()})
+    keys = spellings.str.normalize("NFKC").str.casefold().str.replace(r"(.)\.$", r"\1", regex=True)
+    table = pd.DataFrame({"label": spellings, "key": keys})
     table["uses"] = -np.bincount(codes[codes >= 0])
     table["number"] = pd.to_numeric(table["key"], errors="coerce")
     chosen = table[table["key"] != ""].sort_values(["number", "key", "uses"]).drop_duplicates("key")

@@ -12,13 +12,15 @@ NUMBER = r"^[+-]?\d+(?:\.\d+)?(?:e[+-]?\d+)?$"
 CLOCK = (
     r"^(?P<before>|.*?(?:\dt|[ ,_]))(?:at )?(?P<hour>\d\d?):\d\d(?::\d\d(?:[.,]\d+)?)?"
     r" ?(?:(?P<half>[ap])\.?m\b\.?)? ?(?:z\b|utc|gmt|[a-z]{1,2}[sde]t\b)? ?(?:[+-]\d\d:?(?:\d\d)?)?"
-    r"(?P<after>.*)$"
+    r"(?: ?\([a-z ]+\))?(?P<after>.*)$"
 )
 YEAR_LAST = r"^(?:[a-z]+\.?,? )?(\d\d?) ?([-/. ]) ?(\d\d?) ?[-/. ] ?(\d{4}|\d\d)$"
 # Without a year, the parser would supply one of its own.
 HAS_YEAR = r"\d{4}|\d.*[-/ ,']\d\d$"
 # Whole numbers in these ranges are Unix times, from 1973 to 2099.
 UNIX_UNITS = {"s": (1e8, 4.1e9), "ms": (1e11, 4.1e12)}
+# A spreadsheet counts days from its epoch; these are the years 1927 to 2099.
+SHEET_EPOCH, SHEET_DAYS = np.datetime64("1899-12-30T00"), (10_000, 73_050)
 FIRST_SHORT_YEAR = 69  # as in POSIX: 69 is 1969, and 68 is 2068
 ADVICE = "Write dates as 2024-03-31, or convert them with pandas.to_datetime."
 
@@ -55,6 +57,8 @@ def _from_numbers(numbers: np.ndarray, name: str) -> np.ndarray:
     for unit, (least, most) in UNIX_UNITS.items():
         if least <= known.min() and known.max() <= most:
             return numbers.astype(f"M8[{unit}]").astype("M8[h]")
+    if "date" in name.lower() and SHEET_DAYS[0] <= known.min() and known.max() <= SHEET_DAYS[1]:
+        return SHEET_EPOCH + np.round(numbers * 24, 3).astype("m8[h]")
     return numbers
 
 

@@ -1,5 +1,6 @@
 """The settings that turn text into counts. They are saved with a model."""
 
+import reprlib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -18,6 +19,17 @@ def missing_tokenizer(text: str) -> list[str]:
     )
 
 
+def _checked_phrases(phrases: Any) -> bool | tuple[str, ...]:
+    if phrases is None or isinstance(phrases, bool):
+        return bool(phrases)
+    listed = list(phrases) if isinstance(phrases, Iterable) else [None]
+    if isinstance(phrases, str) or not all(isinstance(phrase, str) for phrase in listed):
+        raise ValueError(
+            f"phrases must be True, False or a list such as ['new york'], not {phrases!r:.60}."
+        )
+    return tuple(sorted({" ".join(str(phrase).split()) for phrase in listed} - {""}))
+
+
 @dataclass(frozen=True, kw_only=True)
 class TextPreparation:
     """How text and token lists become counts. Counts themselves are never pruned.
@@ -32,6 +44,8 @@ class TextPreparation:
         max_words: Keep at most this many words, those found in the most documents.
         min_length: The fewest characters in a word of the built-in tokenizer.
         tokenizer: A function from a text to its tokens, in place of the built-in one.
+        phrases: Runs of words to count as one token, such as "new york". True learns the common
+            ones, and a fitted model's preparation lists them.
         common_words: A result, not a setting: the words that `max_share` dropped, so that they
             do not count as unseen in new documents.
     """
@@ -43,6 +57,7 @@ class TextPreparation:
     max_words: int | None = 100_000
     min_length: int = 2
     tokenizer: Tokenizer | None = None
+    phrases: bool | Collection[str] = False
     common_words: Collection[str] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -60,6 +75,7 @@ class TextPreparation:
                 "A language's list is chosen with language=."
             )
         settled["stop_words"] = tuple(sorted(set(map(str, words))))
+        settled["phrases"] = _checked_phrases(self.phrases)
 
         for name in ("min_documents", "max_words", "min_length"):
             value = getattr(self, name)
@@ -80,11 +96,18 @@ class TextPreparation:
         for name, value in settled.items():
             object.__setattr__(self, name, value)
 
+    def __repr__(self) -> str:
+        """Learnt phrases run to thousands, of which it shows the first few."""
+        shown = {each.name: repr(getattr(self, each.name)) for each in fields(self) if each.repr}
+        shown["phrases"] = reprlib.repr(self.phrases)
+        return f"TextPreparation({', '.join(map('='.join, shown.items()))})"
+
     def to_json(self) -> dict[str, Any]:
         """The settings as plain values. Of a tokenizer, only the fact that there is one."""
         return {setting.name: getattr(self, setting.name) for setting in fields(self)} | {
             "stop_words": list(self.stop_words),
             "common_words": list(self.common_words),
+            "phrases": self.phrases if isinstance(self.phrases, bool) else list(self.phrases),
             "tokenizer": self.tokenizer is not None,
         }
 

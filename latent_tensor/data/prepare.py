@@ -8,10 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from latent_tensor.data.collocations import learn_phrases
 from latent_tensor.data.corpus import Corpus, Summary
-from latent_tensor.data.counting import apply_tokenizer, count_words, move_columns
+from latent_tensor.data.counting import WordCounts, apply_tokenizer, count_words, move_columns
 from latent_tensor.data.counts import as_counts, row_totals
 from latent_tensor.data.documents import TEXT, Documents, as_documents
+from latent_tensor.data.phrases import check_phrases, count_with_phrases, tokens_with_phrases
 from latent_tensor.data.preparation import TextPreparation
 from latent_tensor.data.pruning import choose_language, find_stop_words, is_among, prune
 from latent_tensor.data.scripts import refuse_unspaced
@@ -60,7 +62,11 @@ def prepare(
     if documents.is_counts:
         return _corpus(documents, documents.content, documents.vocabulary, None, {}, n_jobs)
     preparation = preparation or TextPreparation()
-    counted = count_words(documents.content, preparation, n_jobs)
+    if preparation.phrases is True:
+        counted, preparation = learn_phrases(documents.content, preparation, n_jobs)
+    else:
+        check_phrases(documents.content, preparation)
+        counted = _count(documents.content, preparation, n_jobs)
     words, tokens = counted.words, counted.tokens
     if documents.content.type == TEXT and preparation.tokenizer is None:
         refuse_unspaced(words, tokens)
@@ -120,12 +126,21 @@ def document_tokens(document: Any, preparation: TextPreparation | None) -> list[
         if documents.content.shape[1]:
             raise ValueError("Counts have no order of words. Pass a text or a list of tokens.")
         return []
+    if preparation.phrases:
+        return tokens_with_phrases(documents.content, preparation)
     content = documents.content.chunk(0)
     if content.type == TEXT and preparation.tokenizer is None:
         return find_words(split_pieces(content).flatten(), preparation.min_length)[0].to_pylist()
     if content.type == TEXT and preparation.tokenizer is not None:
         content = apply_tokenizer(preparation.tokenizer, content.to_pylist())
     return [token for token in content.flatten().to_pylist() if token]
+
+
+def _count(
+    content: pa.ChunkedArray, preparation: TextPreparation, n_jobs: int | None
+) -> WordCounts:
+    count = count_with_phrases if preparation.phrases else count_words
+    return count(content, preparation, n_jobs)
 
 
 def _documents_of(X: Any, n_jobs: int | None) -> Documents:
@@ -171,7 +186,7 @@ def _by_word(
         columns = _find_columns(words, known)
         counts = move_columns(given, columns, len(known))
     else:
-        counted = count_words(documents.content, preparation, n_jobs)
+        counted = _count(documents.content, preparation, n_jobs)
         words, tokens = counted.words, counted.tokens
         columns = _find_columns(words, known)
         if documents.content.type == TEXT and preparation.tokenizer is None:

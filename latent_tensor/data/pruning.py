@@ -84,8 +84,13 @@ def _top(words: pa.Array, frequency: np.ndarray, among: np.ndarray, size: int) -
     return mask
 
 
+def usual_minimum(n_documents: int) -> int:
+    """The fewest documents for a word: 1 up to 91 documents, 4 at 2,000, 15 at 100,000."""
+    return max(1, round(n_documents ** (1 / 3) / 3))
+
+
 def _suitable_minimum(documents: np.ndarray, tokens: np.ndarray, n_documents: int) -> int:
-    """1 up to 91 documents, 4 at 2,000, 15 at 100,000; lower if it would cost half the tokens."""
+    """The usual minimum, or less if it would cost half the tokens."""
     lost = np.cumsum(np.bincount(documents, tokens, 1))
     affordable = int(np.searchsorted(lost, lost[-1] / 2))
-    return max(1, min(round(n_documents ** (1 / 3) / 3), affordable))
+    return max(1, min(usual_minimum(n_documents), affordable))

@@ -23,6 +23,7 @@ LINK = (
     r"(?:https?|ftps?|file)://\S*|\bwww\.\S+|(?:mailto:)?[\w.+-]+@[\w-]+\.[\w.-]+"
     r"|[\w.-]+\.(?:com|org|net|edu|gov|io|ly|co|be|uk|de|fr)/\S*"
 )
+BLANK_LINE = r"\n[ \t\r]*\n|\r[ \t]*\r"
 COLOUR_CODE = r"\x1b\[[0-9;]*m"
 ENTITY = re.compile(r"&#?\w{1,31};")
 ASCII_RUN = re.compile(r"[\x00-\x7f]+")
@@ -49,9 +50,13 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower().replace("i\u0307", "i")
 
 
-def split_pieces(texts: pa.Array) -> pa.Array:
-    """For each text, the list of what stands between white space once markup is gone."""
-    texts = pc.replace_substring_regex(pc.ascii_lower(texts), MARKUP, " ")
+def split_pieces(texts: pa.Array, mark_gaps: bool = False) -> pa.Array:
+    """For each text, the list of what stands between white space once markup is gone.
+
+    With `mark_gaps`, markup and blank lines each leave a piece of punctuation.
+    """
+    gap, filling = (f"{MARKUP}|{BLANK_LINE}", " . ") if mark_gaps else (MARKUP, " ")
+    texts = pc.replace_substring_regex(pc.ascii_lower(texts), gap, filling)
     return pc.ascii_split_whitespace(texts)
 
 
@@ -67,6 +72,11 @@ def find_words(pieces: pa.Array, min_length: int) -> tuple[pa.Array, np.ndarray]
     return words.filter(keep), pc.list_parent_indices(lists).filter(keep).to_numpy()
 
 
+def fold_pieces(pieces: pa.Array) -> pa.Array:
+    """The pieces, punctuation and all, in the spelling of the words that they hold."""
+    return _rewrite_unless_plain(pieces, lambda unusual: _folded(unusual)[0])
+
+
 def _rewrite_unless_plain(strings: pa.Array, rewrite: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """Most strings are ASCII letters alone, which no rule changes."""
     unusual = pc.and_(pc.invert(pc.ascii_is_alpha(strings)), pc.not_equal(strings, ""))
@@ -75,11 +85,16 @@ def _rewrite_unless_plain(strings: pa.Array, rewrite: Callable[[pa.Array], pa.Ar
     return pc.replace_with_mask(strings, unusual, rewrite(strings.filter(unusual)))
 
 
-def _separate_words(pieces: pa.Array) -> pa.Array:
+def _folded(pieces: pa.Array) -> tuple[pa.Array, str]:
+    """With entities decoded and `fold` applied: each piece, and all of them as lines."""
     lines = "\n".join(pieces.to_numpy(zero_copy_only=False))
     lines = ENTITY.sub(lambda entity: html.unescape(entity[0]).replace("\n", " "), lines)
     lines = fold(lines)
-    folded = pa.array(lines.split("\n"), pieces.type)
+    return pa.array(lines.split("\n"), pieces.type), lines
+
+
+def _separate_words(pieces: pa.Array) -> pa.Array:
+    folded, lines = _folded(pieces)
     unlinked = pc.replace_substring_regex(folded, f"{LINK}|{COLOUR_CODE}", " ")
     return pc.replace_substring_regex(unlinked, _separator(lines), " ")
 

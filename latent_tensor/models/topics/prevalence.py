@@ -118,6 +118,7 @@ def prevalence_table(
 
 
 def _nearest_distributions(rows: np.ndarray) -> np.ndarray:
-    """Raise negative entries to 0, and take what that adds from the rest in proportion."""
-    positive = np.maximum(rows, 0)
-    return positive / positive.sum(axis=1, keepdims=True)
+    """Project onto the simplex: lower a row's entries by one amount, but none below 0."""
+    excess = np.cumsum(np.sort(rows)[:, ::-1], axis=1) - 1
+    amounts = (excess / np.arange(1, rows.shape[1] + 1)).max(axis=1, keepdims=True)
+    return np.maximum(rows - amounts, 0)
