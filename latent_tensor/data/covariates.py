@@ -127,7 +127,7 @@ def _column(
 def _categories(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Each value's position among the sorted labels, or −1 if it is missing or blank.
 
-    Spellings that differ in case, spacing or a final full stop are one label, the commonest of them.
+    Spellings that differ in case, spacing or a final full stop count as the commonest of them.
     """
     try:
         codes, distinct = pd.factorize(values, sort=True)

@@ -72,7 +72,7 @@ def _not_first(entries: sparse.csr_array) -> np.ndarray:
 
 
 def _edges(pieces: pa.Array, words: pa.Array, firsts: np.ndarray) -> np.ndarray:
-    """Whether each piece starts with a word, ends with one, and has only hyphens between its words."""
+    """Whether each piece starts with a word, ends with one, and has only hyphens between words."""
     joined = pc.binary_join(pa.LargeListArray.from_arrays(firsts, words), pa.scalar("-", TEXT))
     edges = np.tile(np.diff(firsts) > 0, (3, 1))
     unusual = np.flatnonzero(edges[0] & np.asarray(pc.not_equal(pieces, joined)))

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,6 +32,10 @@ def plant(seed, n_groups, n_authors, length, posts=None):
     return model, counts, groups[authors], authors, truth[:, order].ravel(), topics[order]
 
 
+def stand_in(topics, shares, transform=None):
+    return SimpleNamespace(components_=topics, shares_=shares, n_jobs=1, transform=transform)
+
+
 def coverage(table, truth):
     return np.mean((table["low"] <= truth) & (truth <= table["high"]))
 
@@ -53,8 +59,8 @@ def test_large_groups_of_short_documents_are_missed_only_through_error_in_the_to
     found = []
     for seed in range(4):
         model, counts, groups, _, truth, topics = plant(seed, 10, 1500, 6)
-        planted = topic_scores(counts, topics, model.shares_)
-        fitted = topic_scores(counts, model.components_, model.shares_)
+        planted = topic_scores(stand_in(topics, model.shares_), counts)
+        fitted = topic_scores(model, counts)
         for scores in planted, fitted, model.transform(counts):
             _, low, high = cell_means(scores, groups, None, 0.95)
             found.append(coverage({"low": low.ravel(), "high": high.ravel()}, truth))
@@ -73,8 +79,17 @@ def test_intervals_cover_with_authors_as_clusters_and_fail_without():
 def test_the_expected_score_of_one_token_is_the_documents_proportions():
     rng = np.random.default_rng(0)
     topics, shares, proportions = rng.dirichlet(np.ones(30), 4), *rng.dirichlet(np.ones(4), 2)
-    scores = topic_scores(sparse.eye_array(30, format="csr", dtype=np.float32), topics, shares)
+    scores = topic_scores(
+        stand_in(topics, shares), sparse.eye_array(30, format="csr", dtype=np.float32)
+    )
     assert np.allclose(proportions @ topics @ scores, proportions, atol=1e-4)
+
+
+def test_topics_that_are_all_but_copies_are_divided_as_the_posterior_divides_them():
+    topics = np.array([[0.5, 0.5, 0, 0], [0.501, 0.499, 0, 0], [0, 0, 0.5, 0.5]])
+    model = stand_in(topics, np.full(3, 1 / 3), lambda counts: [[0.4, 0.2, 0.4]])
+    scores = topic_scores(model, sparse.csr_array([[7, 1, 1, 1]], dtype=np.float32))
+    assert np.allclose(scores, [0.5, 0.3, 0.2], atol=0.01)
 
 
 def test_symmetric_scores_give_students_interval_on_the_clusters_means():

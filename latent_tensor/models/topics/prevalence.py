@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 20_000_000
 _BLOCK_DOCUMENTS = 8192
-# Topics that differ by less than this, relative to their size, cannot be told apart.
-_RIDGE = 1e-6
+# What a token tells about a contrast of topics, as a share of what its own topic would. Distinct
+# topics of real text have about 0.1 or more; those beyond what the text supports, near 0.
+_FAINT = 0.02
 
 
 def topic_prevalence(
@@ -53,7 +54,7 @@ def topic_prevalence(
         corpus.index, corpus.metadata, filled, by=by, time=time, cluster=cluster, period=period
     )
     counts = corpus.counts if len(cells.rows) == len(corpus) else corpus.counts[cells.rows]
-    scores = topic_scores(counts, model.components_, model.shares_, model.n_jobs)
+    scores = topic_scores(model, counts)
     table = prevalence_table(scores, cells, list(model.get_feature_names_out()), level)
     table.attrs["missing"]["words"] = int(np.count_nonzero(~filled))
     for role, n in cells.missing.items():
@@ -64,28 +65,35 @@ def topic_prevalence(
     return table
 
 
-def topic_scores(
-    counts: sparse.csr_array, topics: np.ndarray, shares: np.ndarray, n_jobs: int | None = -1
-) -> np.ndarray:
+def topic_scores(model: "TopicModel", counts: sparse.csr_array) -> np.ndarray:
     """An unbiased estimate of each document's proportions θ, (documents, topics).
 
     Posterior means lean towards the prior, and so would their mean over any number of documents.
     But word frequencies f have the expectation θΦ at every length, so f·W has the expectation θ if
     ΦW = I. Of all such W, D⁻¹Φᵀ(ΦD⁻¹Φᵀ)⁻¹ varies least, for D the words' overall probabilities.
     A row sums to 1, but is noisy and may have negative entries: only means are of use.
+
+    Between topics that are all but copies, the inverse would only magnify error. In those
+    directions, the posterior means stand.
     """
-    responsibilities = topics * shares[:, None] / (shares @ topics)
-    confusion = responsibilities @ topics.T
-    inverse = np.linalg.inv(confusion + _RIDGE * np.eye(len(topics))) * (1 + _RIDGE)
-    weights = (responsibilities.T @ inverse.T).astype(np.float32)
-    lengths = np.maximum(row_totals(counts, n_jobs), 1)[:, None]
-    scores = np.empty((counts.shape[0], len(topics)), np.float32)
+    roots, spreads = np.sqrt(model.shares_), np.sqrt(model.shares_ @ model.components_)
+    scaled = model.components_ * roots[:, None] / spreads
+    information, directions = np.linalg.eigh(scaled @ scaled.T)
+    faint = information < _FAINT
+    clear, unclear = directions[:, ~faint], directions[:, faint]
+    inverse = clear / information[~faint] @ clear.T * roots
+    weights = (scaled.T @ inverse / spreads[:, None]).astype(np.float32)
+    fallback = (unclear / roots[:, None]) @ (unclear.T * roots)
+    lengths = np.maximum(row_totals(counts, model.n_jobs), 1)[:, None]
+    scores = np.empty((counts.shape[0], len(roots)), np.float32)
 
     def score(start: int) -> None:
         rows = slice(start, start + _BLOCK_DOCUMENTS)
         scores[rows] = counts[rows] @ weights / lengths[rows]
 
-    map_blocks(score, range(0, len(scores), _BLOCK_DOCUMENTS), n_jobs)
+    map_blocks(score, range(0, len(scores), _BLOCK_DOCUMENTS), model.n_jobs)
+    if unclear.size:
+        scores += np.asarray(model.transform(counts), np.float32) @ fallback.astype(np.float32)
     return scores
 
 
