@@ -12,6 +12,8 @@ CASES = {
     "text": costs.text,
     "transform": costs.transform,
     "size": costs.size,
+    "sweep": costs.sweep,
+    "auto": costs.auto,
     "command": costs.command,
     "threads": hardware.threads,
     "gpu": hardware.gpu,
@@ -21,7 +23,7 @@ CASES = {
     "planted": communities.planted,
     "graph-size": graph_size.graph_size,
 }
-DEFAULT_CASES = ["text", "transform", "size", "command", "topics"]
+DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]
 
 

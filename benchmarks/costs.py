@@ -1,4 +1,4 @@
-"""What the steps around a fit cost: counting, scoring new documents, size, the whole command."""
+"""What the steps around a fit cost: counting, new documents, size, choosing k, the command."""
 
 import os
 import subprocess
@@ -13,6 +13,7 @@ from benchmarks.processes import gigabytes
 from benchmarks.timing import median_seconds, timed
 from latent_tensor.data import as_corpus
 from latent_tensor.datasets import make_topics
+from latent_tensor.models.topics.sweep import sweep_topics
 
 
 def text(options):
@@ -75,6 +76,37 @@ def size(options):
     news = corpora.split(corpora.counts("news"))
     model, row = fit("news", news.train, 500, repeats=1)
     yield row | {"Perplexity": lt.metrics.completion_perplexity(model.components_, *news[1:])}
+
+
+def sweep(options):
+    """Eight fits with their held-out scores, against a single one of tomotopy's."""
+    train = corpora.split(corpora.counts("news")).train
+    sizes = range(10, 90, 10)
+    ours = median_seconds(lambda: sweep_topics(train, sizes, n_jobs=options.cores))
+    separate = sum(timed(lt.TopicModel(k, n_jobs=options.cores).fit, train)[0] for k in sizes)
+    theirs = timed(peers.tomotopy_model(train, 50, 0).train, 1000, options.cores)[0]
+    yield {
+        "Sweep, s": ours,
+        "Eight fits, s": separate,
+        "tomotopy at k=50, s": theirs,
+        "Share of tomotopy's time": ours / theirs,
+    }
+
+
+def auto(options):
+    """What choosing the number of topics adds to a fit."""
+    for name in corpora.TOPICS:
+        counts, repeats = corpora.counts(name), 1 if name == "imdb" else 3
+        model = lt.TopicModel(n_jobs=options.cores)
+        chosen = median_seconds(model.fit, counts, repeats=repeats)
+        given = lt.TopicModel(model.n_topics_, n_jobs=options.cores)
+        yield {
+            "Corpus": name,
+            "k": model.n_topics_,
+            "Flagged": int((model.topics()["flag"] != "").sum()),
+            "Auto, s": chosen,
+            "That k given, s": median_seconds(given.fit, counts, repeats=repeats),
+        }
 
 
 def command(options):

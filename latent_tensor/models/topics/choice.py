@@ -13,15 +13,17 @@ from latent_tensor.moments import WeightedDocuments, WordMoments
 # eigenvalue of a large one, and rare words cannot make their own.
 _DAMPING = 1.5
 # Each fills a block of the eigensolver. A later one is tried if the topics seem to go on.
-_RANKS, _PASSES, _MAX_CELLS = (85, 256, 768), 6, 2**28
-# In units of the edge. Noise reaches the first in most planted corpora, and the second in a few.
-_NOISE, _STRAY = 1.2, 1.45
+FIRST_RANK = 85
+_RANKS, _PASSES, _MAX_CELLS = (FIRST_RANK, 256, 768), 6, 2**28
+# In units of the edge: a value above the first is a topic, and a gap must lead below the second.
+_NOISE, _STRAY = 1.05, 1.2
+_BULK = 0.9  # about where noise begins, since the edge is an upper bound
 _GAP = 1.15  # neighbours in the bulk of noise differ by a few percent
 _RIVAL = 0.25  # of the widest gap, in logarithms: a narrower one is not the end
 _PLATEAU = 1.5  # topics of the model fall by less than this over three quarters of a block
-# Real text has ever finer structure. This far above the edge are 20 to 50 topics in the classic
+# Real text has ever finer structure. This far above the edge are 15 to 60 topics in the classic
 # corpora of news and papers, as people choose for them.
-_MARGIN = 2.7
+_MARGIN = 2.1
 # Nearer the edge, topics are taken up to √documents, or a third of that where words come in bursts.
 _BURSTY, _BURSTY_SHARE = 1.15, 1 / 3
 _DOCUMENTS_BEFORE_GAP = 3  # for each topic: the spectrum also ends where the documents do
@@ -60,7 +62,7 @@ def choose_n_topics(counts: sparse.csr_array, documents: WeightedDocuments) -> i
             return end
         if rank < wanted or not _goes_on(values, noise):
             break
-    return _count_fading(values[: _RANKS[0]], noise, n_documents)
+    return _count_fading(values[:FIRST_RANK], noise, n_documents)
 
 
 def _measure_noise(counts: sparse.csr_array, moments: WordMoments, squares: np.ndarray) -> Noise:
@@ -82,7 +84,7 @@ def _measure_noise(counts: sparse.csr_array, moments: WordMoments, squares: np.n
 
 def _gap_to_noise(values: np.ndarray, noise: Noise) -> int:
     """The number of values before the last clear drop to noise, or 0."""
-    gaps = np.log(values[:-1] / np.maximum(values[1:], 1))
+    gaps = np.log(values[:-1] / np.maximum(values[1:], _BULK))
     gaps *= (values[:-1] > _NOISE) & (values[1:] < _STRAY * noise.bursts)
     gaps[:1] = 0  # the first value is the corpus's mean, and always stands apart
     ends = np.flatnonzero(gaps > max(np.log(_GAP), _RIVAL * gaps.max(initial=0)))
@@ -90,7 +92,7 @@ def _gap_to_noise(values: np.ndarray, noise: Noise) -> int:
 
 
 def _goes_on(values: np.ndarray, noise: Noise) -> bool:
-    """Whether a block ends among strong topics, with room in the trace for only a few blocks more."""
+    """Whether a block ends among strong topics, and the trace has room for few blocks more."""
     last = values[-1]
     strong = last > _MARGIN * noise.bursts or values[len(values) // 4] < _PLATEAU * last
     return bool(strong and last > _STRAY and noise.trace - values.sum() < 3 * len(values) * last)
@@ -100,6 +102,6 @@ def _count_fading(values: np.ndarray, noise: Noise, n_documents: int) -> int:
     """The values far above noise, or as many of those just above it as the corpus can carry."""
     if not (values[1:] > _NOISE * noise.bursts).any():
         return 1
-    n_far, n_near = (values > _MARGIN * noise.bursts).sum(), (values > _NOISE).sum()
+    n_far, n_near = (values > _MARGIN * noise.bursts).sum(), (values > 1).sum()
     allowed = n_documents**0.5 * (_BURSTY_SHARE if noise.bursts > _BURSTY else 1)
     return int(max(2, n_far, min(n_near, allowed)))

@@ -9,7 +9,7 @@ from scipy import sparse
 from latent_tensor.kernels.device import Array, Device, padded
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
 from latent_tensor.models.progress import progress_bar
-from latent_tensor.models.topics.choice import choose_n_topics
+from latent_tensor.models.topics.choice import FIRST_RANK, choose_n_topics
 from latent_tensor.models.topics.inference import infer_proportions
 from latent_tensor.models.topics.refine import refine_topics
 from latent_tensor.models.topics.regularisation import SMOOTHING, measure_doubt, small_sample
@@ -52,7 +52,8 @@ def fit_topics(
     """Moments, whiten, decompose, unwhiten, refine. None chooses the number of topics."""
     with progress_bar("Moments", progress) as bar:
         if n_topics is None:
-            n_topics = choose_n_topics(counts, WeightedDocuments(counts, device, 0, bar.update))
+            documents = WeightedDocuments(counts, device, padded(FIRST_RANK), bar.update)
+            n_topics = choose_n_topics(counts, documents)
             n_topics = max(n_topics, len(seeds.names) if seeds else 1)
         documents = WeightedDocuments(counts, device, padded(n_topics), bar.update)
         if not refine:

@@ -20,7 +20,8 @@ def find_junk(
     if junk.any():
         distinctive = top_words(word_scores(topics, shares, "relevance")[junk])
         junk[junk] = chance_evidence(distinctive, counts) < 1
-    return junk
+    # The words of an emptied topic are left over from its start.
+    return junk | (shares * counts.data.sum(dtype=float) < top.shape[1])
 
 
 def chance_evidence(top: np.ndarray, counts: sparse.csr_array) -> np.ndarray:

@@ -132,12 +132,10 @@ class TopicPresentation(ABC):
         merged.junk_ = added(~self.junk_) == 0
         return merged
 
-    def stability(self, X: Any, n_resamples: int | None = None) -> pd.DataFrame:
+    def stability(self, X: Any, n_resamples: int = 5) -> pd.DataFrame:
         """Each topic's `stability` in refits to resamples of `X`, and whether it is `stable`."""
         from latent_tensor.models.topics.stability import topic_stability
 
-        if n_resamples is None:
-            return topic_stability(self._model(), X)
         return topic_stability(self._model(), X, n_resamples=n_resamples)
 
     def prevalence(
@@ -147,7 +145,7 @@ class TopicPresentation(ABC):
         by: Any = None,
         time: Any = None,
         cluster: Any = None,
-        period: Any = "auto",
+        period: str | float = "auto",
         level: float = 0.95,
     ) -> pd.DataFrame:
         """Each topic's `share` by group and over time, with an interval from `low` to `high`.
@@ -168,13 +166,21 @@ class TopicPresentation(ABC):
         by: Any = None,
         time: Any = None,
         cluster: Any = None,
+        period: str | float = "auto",
         title: str | None = None,
     ) -> None:
         """Write one HTML file that works offline. Examples and trends need the `documents`."""
         from latent_tensor.report.topics import write_topic_report
 
         write_topic_report(
-            self._model(), path, documents, by=by, time=time, cluster=cluster, title=title
+            self._model(),
+            path,
+            documents,
+            by=by,
+            time=time,
+            cluster=cluster,
+            period=period,
+            title=title,
         )
 
     def to_pyldavis(self, X: Any) -> dict[str, Any]:

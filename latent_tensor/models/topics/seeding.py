@@ -21,8 +21,10 @@ _HOLD = 0.7  # the share of a seed word's tokens that is handed to its topic bef
 # A document that is dense in seeds gets up to this share of its length as a prior for their topic.
 _DRAW = 0.3
 # One without seeds keeps this share of its count of the topic, which must so explain it well.
-_KEEP = 0.7
-_LEADING = 25  # a topic is already about a seed word that is among this many of its most typical
+# A topic that the moments did not find keeps less, or it would take what the others leave.
+_KEEP, _KEEP_NEW = 0.7, 0.15
+# A topic is already about the seeds if its most typical words hold a third of them, or enough.
+_LEADING, _ENOUGH = 25, 4
 
 
 @dataclass(frozen=True)
@@ -100,13 +102,14 @@ class Steering:
 
         lengths = xp.maximum(documents.lengths, 1).astype(np.float32)[:, None]
         affinity = _affinity(documents, member, lengths)
-        self._priors, self._kept = _DRAW * lengths * affinity, 1 - (1 - _KEEP) * (affinity == 0)
         contexts = documents.word_sums(documents.weights[:, None] * affinity**2 / lengths)
         contexts /= contexts.sum(axis=0)
 
         frequencies = documents.word_totals / np.float32(documents.n_tokens)
         on_host = map(device.to_host, (start.topics.T, start.shares, frequencies))
         self.topics, known = _assign(seeds, *on_host)
+        keep = xp.asarray(np.where(known, _KEEP, _KEEP_NEW), np.float32)
+        self._priors, self._kept = _DRAW * lengths * affinity, 1 - (1 - keep) * (1 - affinity)
         self._columns = xp.asarray(self.topics)
         topics = start.topics.copy()
         kept = xp.asarray(known, np.float32) / 2
@@ -130,14 +133,15 @@ class Steering:
 def _assign(
     seeds: Seeds, topics: np.ndarray, shares: np.ndarray, frequencies: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each set's topic, and whether that is about its seeds already or a small one made to yield."""
+    """Each set's topic, and whether it is about its seeds already. If not, it is a small one."""
     from scipy.optimize import linear_sum_assignment  # slow to import
 
     typical = topics * np.log((topics + TINY) / (frequencies + TINY))
     leading = top_words(typical, _LEADING)
     gains = np.array(
         [
-            typical[:, columns].clip(0).sum(axis=1) * np.isin(leading, columns).any(axis=1)
+            typical[:, columns].clip(0).sum(axis=1)
+            * (np.isin(leading, columns).sum(axis=1) >= min(len(columns) / 3, _ENOUGH))
             for columns in seeds.columns
         ]
     )
@@ -151,8 +155,10 @@ def _assign(
 def _affinity(documents: WeightedDocuments, member: Array, lengths: Array) -> Array:
     """(documents, seeds) from 0 to 1: near 1 where seeds are denser than around a typical one."""
     xp = documents.device.xp
+    # A common seed is the likeliest to have other senses, and must not drown the rest.
+    member = member / xp.sqrt(xp.maximum(documents.word_totals, 1))[:, None]
     found = xp.concatenate([shard.times(member) for shard in documents.shards])
     density = found / lengths
     weights = documents.weights[:, None] * found
     typical = (weights * density).sum(axis=0) / weights.sum(axis=0)
-    return density**2 / (density**2 + typical**2)
+    return 1 - 1 / (1 + (density / typical) ** 2)

@@ -20,7 +20,8 @@ from latent_tensor.models.topics.fitting import COHERENCE_DOCUMENTS, fit_each
 from latent_tensor.models.topics.inference import infer_proportions
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 2000
-# On real text perplexity falls for ever, so a topic must lower it by this share to be worth reading.
+_LONGEST = 0.99  # the quantile of lengths above which one document could decide the perplexity
+# On real text perplexity falls for ever, so a topic must lower it by this share to count.
 _PRICE_OF_A_TOPIC = 0.003
 
 
@@ -91,7 +92,9 @@ def _hold_out(
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Training and held-out rows. Copies of the latter are in neither: they would reward memory."""
     _, firsts, group = np.unique(fingerprints(counts), return_index=True, return_inverse=True)
-    usable = np.sort(firsts[np.diff(counts.indptr)[firsts] > 1])
+    lengths = (counts @ np.ones(counts.shape[1]))[firsts]
+    longest = np.quantile(lengths, _LONGEST, method="higher")
+    usable = np.sort(firsts[(lengths > 1) & (lengths <= longest)])
     size = min(int(_HELD_OUT_SHARE * len(usable)), _MOST_HELD_OUT)
     if size == 0:
         raise ValueError(
