@@ -16,7 +16,7 @@ _NEIGHBOURS = 3
 _MOST_FOR_OPTIMAL_ORDER = 300  # its time is cubic
 _STRESS_STEPS, _SEPARATION_STEPS = 60, 150
 _COVER = 0.3  # the share of the map under circles
-_LARGEST_RADIUS = 0.17
+_LARGEST_RADIUS = 0.22
 
 
 def line_order(affinity: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ def bubble_map(affinity: np.ndarray, sizes: np.ndarray) -> dict[str, Any]:
     n = len(sizes)
     radii = np.sqrt(_COVER * WIDTH / np.pi * sizes / sizes.sum())
     radii = np.maximum(radii * min(1, _LARGEST_RADIUS / radii.max()), 0.05 / np.sqrt(n + 20))
-    first, second = _nearest_pairs(affinity)
+    first, second = _nearest_pairs(_mutual(affinity))
     strengths = affinity[first, second]
     points = np.zeros((1, 2))
     if n > 1:
@@ -68,6 +68,14 @@ def _distances(affinity: np.ndarray) -> np.ndarray:
     distances = 1.01 - np.sqrt(others / max(others.max(), 1e-300))
     np.fill_diagonal(distances, 0)
     return distances
+
+
+def _mutual(affinity: np.ndarray) -> np.ndarray:
+    """High where each of a pair is among the other's nearest, so that no hub gathers them all."""
+    ranks = np.zeros(affinity.shape)
+    order = nearest(affinity, len(affinity))
+    np.put_along_axis(ranks, order, np.arange(len(affinity) - 1.0), axis=1)
+    return 1 / ((1 + ranks) * (1 + ranks.T))
 
 
 def _nearest_pairs(affinity: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -104,7 +112,7 @@ def _fill_frame(points: np.ndarray, radii: np.ndarray) -> np.ndarray:
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T
     points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
     ranks = points.argsort(axis=0, kind="stable").argsort(axis=0) / (len(points) - 1)
-    margin = 0.03 + radii.mean()
+    margin = 0.03 + 1.3 * radii.mean()
     return margin + (0.6 * points + 0.4 * ranks) * (frame - 2 * margin)
 
 

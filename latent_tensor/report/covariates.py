@@ -20,7 +20,6 @@ _FORMATS = {
     "day": "%d %b %Y",
     "week": "%d %b %Y",
     "month": "%b %Y",
-    "quarter": "%b %Y",
 }
 
 
@@ -68,6 +67,8 @@ def _trend(table: pd.DataFrame, intervals: str) -> dict[str, Any]:
     if isinstance(periods, pd.DatetimeIndex):
         places = np.asarray((periods - periods[0]).total_seconds())
         labels, each = periods.strftime(_FORMATS.get(unit, "%Y")).tolist(), f" in each {unit}"
+        if unit == "quarter":
+            labels = [f"Q{start.quarter} {start.year}" for start in periods]
     else:
         places, labels, each = periods.to_numpy(float), [f"{x:.12g}" for x in periods], ""
     parts = table.groupby("group", sort=False, observed=True) if "group" in table else [("", table)]

@@ -4,12 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from latent_tensor.data import Corpus
+from latent_tensor.metrics import top_words
 from latent_tensor.models.topics.examples import representative_documents
 from latent_tensor.report.arrangement import bubble_map, nearest
 from latent_tensor.report.covariates import covariate_data
-from latent_tensor.report.labels import given_name, shorten
+from latent_tensor.report.labels import excerpt, given_name, shorten
 from latent_tensor.report.page import Page, Target, significant
 from latent_tensor.report.words import word_data
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 _EXAMPLES, _NEIGHBOURS, _NAME_LENGTH = 4, 4, 80
 _EXCERPT_LENGTH, _ALL_EXCERPTS_LENGTH = 480, 1_000_000
+_WORDS_COMPARED = 300
 
 
 def write_topic_report(
@@ -77,14 +80,16 @@ def write_topic_report(
 
 
 def _word_overlap(topics: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Cosines between what each topic has beyond the corpus's words, on a square-root scale.
+    """Cosines between topics in the words that each has most beyond the corpus's.
 
-    Without that subtraction, the vaguest topic would be every other's nearest.
+    Over all words, the vaguest topic would be every other's nearest.
     """
-    excess = np.sqrt(topics, dtype=np.float32)
-    excess -= np.sqrt(shares @ topics)
-    np.maximum(excess, 0, out=excess)
-    products = (excess @ excess.T).astype(float)
+    excess = np.maximum(topics - shares @ topics, 0)
+    columns = top_words(excess, _WORDS_COMPARED)
+    values = np.sqrt(np.take_along_axis(excess, columns, axis=1))
+    starts = np.arange(len(topics) + 1) * columns.shape[1]
+    profiles = sparse.csr_array((values.ravel(), columns.ravel(), starts), topics.shape)
+    products = (profiles @ profiles.T).toarray()
     norms = np.sqrt(np.maximum(np.diag(products), 1e-30))
     return products / np.outer(norms, norms)
 
@@ -98,6 +103,6 @@ def _examples(model: "TopicModel", corpus: Corpus, proportions: Any) -> list[lis
     length = min(_EXCERPT_LENGTH, _ALL_EXCERPTS_LENGTH // (_EXAMPLES * model.n_topics_))
     examples: list[list[Any]] = [[] for _ in range(model.n_topics_)]
     for row in representative_documents(corpus, values, _EXAMPLES).itertuples():
-        label, text = shorten(row.document, _NAME_LENGTH), shorten(row.text or "", length)
+        label, text = shorten(row.document, _NAME_LENGTH), excerpt(row.text or "", length)
         examples[row.topic].append([label, round(row.share, 3), text])
     return examples

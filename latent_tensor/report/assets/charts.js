@@ -3,6 +3,8 @@
 // Okabe and Ito's colours, which stay distinct to colour-blind readers.
 const LINE_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333", "#a89b00"];
 
+const FEW_DOCUMENTS = 10;
+
 // Round shares from 0 to at least `top`, with their labels.
 function shareTicks(top) {
   const rough = Math.max(top, 1e-4) / 5, power = 10 ** Math.floor(Math.log10(rough));
@@ -15,7 +17,7 @@ function estimate(cells, topic, i) {
   const [low, share, high] = ["low", "share", "high"].map((name) => cells[name][topic][i]);
   const interval = low == null ? "" : ` (${percent(low)} to ${percent(high)})`;
   const words = [`${percent(share)}${interval}`, counted(cells.documents[i], "document")];
-  return { low: low ?? share, share, high: high ?? share, words };
+  return { low: low ?? share, share, high: high ?? share, words, few: cells.documents[i] < FEW_DOCUMENTS };
 }
 
 // The top of an axis: the wide interval of a cell with few documents may run past it.
@@ -58,18 +60,23 @@ function drawTrend(topic) {
   let free = -Infinity;
   const named = range(places.length).filter((i) => x(i) >= free && (free = x(i) + 7 * letters + 22));
 
+  // A period with few documents stands apart, or its wide interval would swamp the band.
   function drawLine({ name, periods }, n) {
-    const path = (field) => values[n].map((value, i) => `${x(periods[i])},${y(value[field])}`);
-    const band = [...path("low"), ...path("high").reverse()];
+    const points = values[n].map((value, i) => ({ ...value, period: periods[i], at: x(periods[i]) }));
+    const firm = points.filter((point) => !point.few), stroke = colour(n);
+    const path = (field) => firm.map((point) => `${point.at},${y(point[field])}`);
+    const band = [...path("low"), ...path("high").reverse()].join(" ");
+    const whiskers = points.filter((point) => point.few || firm.length === 1)
+      .map(({ at, low, high }) => `M${at} ${y(low)}V${y(high)}`).join("");
     return [
-      svg("polygon", { points: band.join(" "), fill: colour(n), stroke: colour(n), opacity: 0.16 / Math.sqrt(lines.length) }),
-      svg("polyline", { points: path("share").join(" "), fill: "none", stroke: colour(n), "stroke-width": 2, "stroke-linejoin": "round" }),
-      svg("g", {}, values[n].map(({ share, words }, i) =>
-        svg("circle", {
-          cx: x(periods[i]), cy: y(share), r: places.length > 40 ? 1.5 : 3,
-          fill: colour(n), stroke: "transparent", "stroke-width": 10,
-          tip: () => [`${name} ${labels[periods[i]]}`, ...words],
-        }))),
+      svg("g", { stroke },
+        svg("polygon", { points: band, fill: stroke, opacity: 0.18 / Math.sqrt(lines.length) }),
+        svg("path", { d: whiskers, opacity: 0.35, "stroke-dasharray": "2 3" })),
+      svg("polyline", { points: path("share").join(" "), fill: "none", stroke, "stroke-width": 2, "stroke-linejoin": "round" }),
+      svg("g", {}, points.map(({ at, share, period, words, few }) =>
+        svg("g", { transform: `translate(${at} ${y(share)})`, tip: () => [`${name} ${labels[period]}`, ...words] },
+          svg("circle", { r: 8, fill: "transparent" }),
+          svg("circle", { r: places.length > 40 ? 1.5 : 2.5, fill: few ? "#fff" : stroke, stroke })))),
     ];
   }
   const layers = lines.map(drawLine);
@@ -83,4 +90,7 @@ function drawTrend(topic) {
     ...range(3).flatMap((depth) => layers.map((layer) => layer[depth])));
   byId("trend-key").replaceChildren(...(lines.length > 1 ? lines : []).flatMap(({ name }, i) =>
     [html("i", { style: { background: colour(i) } }), ` ${name}`]));
+  if (values.flat().some((value) => value.few)) {
+    byId("trend-key").append(html("i", { class: "hollow" }), ` Under ${FEW_DOCUMENTS} documents`);
+  }
 }

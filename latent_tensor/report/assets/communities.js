@@ -6,17 +6,19 @@ const keys = nodes.map(folded);
 const sharesOf = (node) =>
   range(DATA.shares[node].length / 2).map((i) => DATA.shares[node].slice(2 * i, 2 * i + 2));
 const namesOf = (group) => group.map((node) => nodes[node]).join(", ");
+// Ids that are mere numbers would make poor names.
+const named = nodes.some((node) => !/^-?\d+$/.test(node));
 const items = members.map((group, i) => ({
-  title: namesOf(group.slice(0, 2)),
-  short: nodes[group[0]],
-  detail: namesOf(group.slice(2, 8)),
+  title: named ? namesOf(group.slice(0, 2)) : `Community ${i}`,
+  lines: named ? group.slice(0, 3).map((node) => nodes[node]) : [],
+  detail: namesOf(group.slice(named ? 2 : 0, 8)),
   size: whole(DATA.sizes[i]),
   sizeInWords: counted(DATA.sizes[i], "member"),
   related: DATA.neighbours[i],
   figures: [
     [whole(DATA.sizes[i]), "members", `It is the main community of ${whole(DATA.main[i])}.`],
     [fixed(DATA.conductance[i]), "conductance", "The share of its links that leave it. Lower is tighter."],
-    [`${DATA.inside[i].toLocaleString("en")}×`, "chance inside", "Links among its members, as a multiple of chance."],
+    [`${decimal(DATA.inside[i])}×`, "chance inside", "Links among its members, as a multiple of chance."],
   ],
 }));
 const drawHeatmap = makeHeatmap(items);
@@ -82,4 +84,4 @@ function show(i) {
 }
 
 byId("all-bridges").onchange = showBridges;
-startShell({ items, relatedLabel: "Links most to", search, show });
+startShell({ items, relatedLabel: "Closest to", search, show });

@@ -25,12 +25,16 @@ const html = (tag, attributes = {}, ...children) =>
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS(byId("map").namespaceURI, tag), attributes, children);
 
-// Hue follows the order in which related components are adjacent.
-const PLACE = [];
-DATA.map.order.forEach((component, place) => (PLACE[component] = place));
+// Hue follows the order in which related components are adjacent, with more room for large ones.
+const PLACE = [], TURN = [];
+let fullTurn = 0;
+DATA.map.order.forEach((component, place) => {
+  [PLACE[component], TURN[component]] = [place, fullTurn + DATA.map.circles[component][2] / 2];
+  fullTurn += DATA.map.circles[component][2];
+});
 
 function paint(element, component) {
-  const hue = 255 + (340 * PLACE[component]) / COUNT;
+  const hue = 255 + (345 * (TURN[component] - TURN[0])) / fullTurn;
   const shades = { colour: "0.63 0.14", fill: "0.86 0.085", tint: "0.96 0.022", deep: "0.36 0.09" };
   for (const [name, shade] of Object.entries(shades)) {
     element.style.setProperty(`--${name}`, `oklch(${shade} ${hue})`);
@@ -61,7 +65,8 @@ function onWidth(element, draw) {
   }).observe(element);
 }
 
-const whole = (value) => Math.round(value).toLocaleString("en");
+const decimal = new Intl.NumberFormat("en", { maximumFractionDigits: 4 }).format;
+const whole = (value) => decimal(Math.round(value));
 const fixed = (value) => (value == null ? "–" : value.toFixed(2).replace("-", "−"));
 const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.00995 ? 2 : 1)}%`;
 const counted = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many}`;

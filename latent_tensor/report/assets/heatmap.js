@@ -4,16 +4,19 @@ function makeHeatmap(items) {
   const canvas = byId("heatmap"), { order } = DATA.map;
   const { chance, steps } = DATA.rates, codes = atob(DATA.rates.codes);
   const doublings = (a, b) => (codes.charCodeAt(a * COUNT + b) - chance) / steps;
-  const times = (power) => `${Number((2 ** power).toPrecision(2)).toLocaleString("en", { maximumFractionDigits: 4 })}×`;
-  const MARGIN = 30, KEY = 62, LOW = -5;
-  let high = 1, side = 1;
-  for (let i = 0; i < codes.length; i++) high = Math.max(high, Math.ceil((codes.charCodeAt(i) - chance) / steps));
+  const times = (power) => `${decimal((2 ** power).toPrecision(2))}×`;
+  const MARGIN = 30, KEY = 70;
+  const tally = new Uint32Array(256);
+  for (let i = 0; i < codes.length; i++) tally[codes.charCodeAt(i)]++;
+  // The scale runs from the second percentile to the largest rate, and always holds chance.
+  let side = 1, below = 0;
+  const low = Math.min((tally.findIndex((n) => (below += n) > 0.02 * codes.length) - chance) / steps, -1);
+  const high = Math.max((tally.findLastIndex((n) => n) - chance) / steps, 1);
+  const level = (power) => clamp(power < 0 ? 1 - power / low : 1 + power / high, 0, 2) / 2;
 
-  // Quiet blue below chance, white at chance, and through orange to dark red above it.
-  const STOPS = [[176, 198, 224], [250, 250, 248], [244, 158, 84], [128, 20, 48]];
+  const STOPS = [[248, 251, 244], [184, 227, 200], [78, 180, 196], [40, 100, 172], [18, 30, 90]];
   function colour(power) {
-    const at = power < 0 ? 1 - Math.min(power / LOW, 1) : 1 + 2 * Math.min(power / high, 0.9999) ** 0.8;
-    const i = Math.floor(at);
+    const at = 3.9999 * level(power), i = Math.floor(at);
     return STOPS[i].map((value, c) => Math.round(value + (STOPS[i + 1][c] - value) * (at - i)));
   }
 
@@ -36,7 +39,8 @@ function makeHeatmap(items) {
     pen.imageSmoothingQuality = "high";
     pen.drawImage(cells, 0, 0, side, side);
     Object.assign(pen, { textAlign: "center", textBaseline: "middle" });
-    pen.font = `11px ${getComputedStyle(canvas).fontFamily}`;
+    const font = (size) => (pen.font = `${size}px ${getComputedStyle(canvas).fontFamily}`);
+    font(cell > 15 || cell <= 10.5 ? clamp(cell / 7, 11, 16) : 8);
     order.forEach((a, row) => {
       const middle = (row + 0.5) * cell, chosen = a === shell.chosen;
       pen.fillStyle = "#fff";
@@ -45,12 +49,12 @@ function makeHeatmap(items) {
         pen.fillRect(row * cell - 0.5, 0, 1, side);
       }
       pen.fillStyle = chosen ? "#1b2430" : "#5d6877";
-      if (cell > 15 || chosen) {
+      if (cell > 10.5 || chosen) {
         pen.fillText(a, -14, middle);
         pen.fillText(a, middle, -11);
       }
-      if (cell > 40) order.forEach((b, column) => {
-        pen.fillStyle = doublings(a, b) > 0.6 * high ? "#fff" : "#1b2430";
+      if (cell > 44) order.forEach((b, column) => {
+        pen.fillStyle = level(doublings(a, b)) > 0.58 ? "#fff" : "#1b2430";
         pen.fillText(times(doublings(a, b)), (column + 0.5) * cell, middle);
       });
     });
@@ -58,17 +62,17 @@ function makeHeatmap(items) {
     Object.assign(pen, { strokeStyle: cell > 4 ? "#1b2430" : "#1b243055", textAlign: "left" });
     pen.strokeRect(0, start, side, cell);
     pen.strokeRect(start, 0, cell, side);
+    font(11);
     drawKey(pen);
   }
 
   function drawKey(pen) {
-    const height = Math.min(side, 220), level = (power) => (height * (high - power)) / (high - LOW);
-    for (let y = 0; y < height; y++) {
-      pen.fillStyle = `rgb(${colour(high - ((high - LOW) * y) / height)})`;
-      pen.fillRect(side + 12, y, 10, 1.5);
-    }
+    const height = Math.min(side, 220), ramp = pen.createLinearGradient(0, height, 0, 0);
+    STOPS.forEach((stop, i) => ramp.addColorStop(i / (STOPS.length - 1), `rgb(${stop})`));
+    pen.fillStyle = ramp;
+    pen.fillRect(side + 12, 0, 10, height);
     pen.fillStyle = "#5d6877";
-    for (const power of [high, 0, LOW]) pen.fillText(times(power), side + 26, level(power));
+    for (const power of [high, 0, low]) pen.fillText(times(power), side + 26, height * (1 - level(power)));
   }
 
   function pairAt(event) {
@@ -78,7 +82,8 @@ function makeHeatmap(items) {
   canvas.onpointermove = (event) => {
     const pair = pairAt(event);
     if (!pair) return hideTip();
-    showTip(event, [`About ${times(doublings(...pair))} chance`, ...pair.map((i) => `${i} · ${items[i].title}`)]);
+    const hedge = { 0: "At most", 255: "At least" }[codes.charCodeAt(pair[0] * COUNT + pair[1])] ?? "About";
+    showTip(event, [`${hedge} ${times(doublings(...pair))} chance`, ...pair.map((i) => `${i} · ${items[i].title}`)]);
   };
   canvas.onpointerleave = hideTip;
   canvas.onclick = (event) => pairAt(event) && shell.select(pairAt(event)[0]);

@@ -7,8 +7,7 @@ function makeMap(items, select) {
   const bySize = range(COUNT).sort((a, b) => circles[b][2] - circles[a][2]);
   const ruler = document.createElement("canvas").getContext("2d");
   ruler.font = `550 100px ${getComputedStyle(root).fontFamily}`;
-  const names = items.map((item) => shorten(item.short, 20));
-  const nameWidths = names.map((name) => ruler.measureText(name).width / 100);
+  const widthOf = (text) => ruler.measureText(text).width / 100;
   let chosen = 0, lit = null, scale = 1, dragged = 0;
 
   const lines = links.map(([, , strength]) =>
@@ -43,30 +42,39 @@ function makeMap(items, select) {
     label(at, w, h);
   }
 
-  // Names go to the chosen component, then to the largest, wherever they cover no other label.
+  // A circle holds its number and as many lines as fit. A name too long for it goes underneath,
+  // if that covers no other label or circle.
   function label(at, w, h) {
     const taken = [], texts = [];
-    function put(text, x, y, size, length, attributes) {
-      const box = [x - length / 2 - 2, y - size / 2, x + length / 2 + 2, y + size / 2];
-      if (taken.some((b) => b[0] < box[2] && box[0] < b[2] && b[1] < box[3] && box[1] < b[3])) {
-        return false;
-      }
-      taken.push(box);
+    const write = (text, x, y, size, attributes) =>
       texts.push(svg("text", { x, y: y + 0.35 * size, "font-size": size, ...attributes }, text));
-      return true;
-    }
-    const visible = [chosen, ...bySize.filter((i) => i !== chosen)].filter((i) =>
+    const visible = bySize.filter((i) =>
       (!lit || lit.has(i)) && at[i][0] > 0 && at[i][0] < w && at[i][1] > 0 && at[i][1] < h);
+
+    function writeBeside(i) {
+      const [x, y, r] = at[i], name = shorten(items[i].lines[0], 22), half = 5.5 * widthOf(name) + 2;
+      const spots = [[x, y + r + 8], [x, y - r - 8], [x + r + half + 1, y], [x - r - half - 1, y]];
+      const isFree = ([u, v]) =>
+        u > half && u < w - half && v > 7 && v < h - 7 &&
+        taken.every((b) => Math.abs(b[0] - u) > b[2] + half || Math.abs(b[1] - v) > 13) &&
+        visible.every((j) => at[j][2] - 2 < Math.hypot(
+          Math.max(Math.abs(at[j][0] - u) - half, 0), Math.max(Math.abs(at[j][1] - v) - 6, 0)));
+      const spot = spots.find(isFree);
+      if (!spot) return;
+      taken.push([...spot, half]);
+      write(name, ...spot, 11, { class: "name" });
+    }
+
     visible.forEach((i, rank) => {
-      const [x, y, r] = at[i];
-      const size = clamp(r / 3.2, 11, 16), length = nameWidths[i] * size;
-      const left = clamp(x, length / 2 + 2, w - length / 2 - 2);
-      const below = Math.min(y + (r > 17 ? 0.6 * size : r + 7), h - 7);
-      const named = (r > 17 || rank < 24) && put(names[i], left, below, size, length, { class: "name" });
-      const digits = String(i), small = clamp(r / 1.3, 8, size);
-      if (r < 0.3 * small * digits.length + 1.5) return;
-      const level = named && r > 17 ? y - 0.6 * size : y;
-      put(digits, x, level, small, 0.5 * small * digits.length, { paint: i });
+      const [x, y, r] = at[i], digits = String(i), { lines } = items[i];
+      const size = clamp(Math.min(r / 3.4, (1.8 * r) / widthOf(lines[0] ?? "")), 10, 16);
+      const fits = (line, n) => r > 16 + 15 * n && widthOf(line) * size < (n ? 1.55 * r : 2 * r + 4);
+      const cut = lines.slice(0, 3).map((line) => (r > 34 ? shorten(line, Math.floor((3.2 * r) / size)) : line));
+      const inside = cut.slice(0, [...cut.map(fits), false].indexOf(false));
+      const top = y - 0.6 * size * inside.length, small = clamp(r / 1.2, 8, size);
+      if (r > 0.3 * small * digits.length + 1.5) write(digits, x, top, small, { paint: i });
+      inside.forEach((line, n) => write(line, x, top + 1.2 * size * (n + 1), size, { class: "name" }));
+      if (lines.length && !inside.length && rank < 50) writeBeside(i);
     });
     labels.replaceChildren(...texts);
   }

@@ -1,7 +1,8 @@
 // What both reports share: the list, the search box, the heading and the selection.
 //
 // A report gives:
-//   items:   for each component {title, short, detail, size, sizeInWords, flag, figures, related}
+//   items:   for each component {title, detail, size, sizeInWords, flag, figures, related}, and
+//            the lines of its label on the map
 //   search:  from a folded query to {hits: Map(component → a line for the list), summary}
 //   show:    draws its own panels for a component
 
@@ -27,13 +28,13 @@ function startShell({ items, relatedLabel, search, show }) {
     shell.chosen = i;
     const bottom = rows[i].offsetTop + rows[i].offsetHeight;
     list.scrollTop = clamp(list.scrollTop, bottom - list.clientHeight, rows[i].offsetTop);
-    paint(document.body, i);
+    for (const card of document.querySelectorAll(".card + .card")) paint(card, i);
     byId("heading").replaceChildren(badge(i), html("span", { class: "cut" }, item.title), flag(item) ?? "");
     byId("figures").replaceChildren(...item.figures.map(([value, label, meaning]) =>
       html("li", { tip: () => [meaning] }, html("b", {}, value), ` ${label}`)));
     byId("related").replaceChildren(item.related.length ? relatedLabel : "", ...item.related.map((j) =>
       html("button", { class: "chip cut", paint: j, onclick: () => select(j), tip: () => [items[j].title] },
-        html("b", {}, String(j)), ` ${items[j].short}`)));
+        html("b", {}, String(j)), ` ${items[j].lines[0] ?? ""}`)));
     hideTip();
     showMap(i, hits);
     show(i);

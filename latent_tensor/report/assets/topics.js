@@ -17,7 +17,7 @@ const items = range(COUNT).map((i) => {
   const first = ranked(i, +slider.defaultValue).map(([word]) => words[word]), name = DATA.names[i];
   return {
     title: name || first.slice(0, 3).join(" · "),
-    short: name || first[0],
+    lines: name ? [name] : first.slice(0, 2),
     detail: first.slice(name ? 0 : 3, 10).join(", "),
     size: percent(DATA.share[i]),
     sizeInWords: `${percent(DATA.share[i])} of the text`,
