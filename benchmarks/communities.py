@@ -22,10 +22,11 @@ from latent_tensor.metrics import (
     split_links,
 )
 from latent_tensor.models.communities.components import within_components
-from latent_tensor.models.communities.links import Links, Weighting
+from latent_tensor.models.communities.links import Links
 from latent_tensor.models.communities.memberships import DEFAULT_CUT, to_cover
 from latent_tensor.models.communities.mixing import mix
 from latent_tensor.models.communities.search import search_alike
+from latent_tensor.models.communities.weighting import Weighting
 
 PLANTED = {
     "undirected": {},
@@ -60,7 +61,7 @@ def from_random(adjacency, n_communities, seed, cores):
     """The refinement alone, from random labels in place of the moments' components."""
 
     def run():
-        links = Links.of(as_graph(adjacency), Weighting())[0]
+        links = Links.of(graph := as_graph(adjacency), Weighting.of(graph))[0]
         count = max(28, n_communities + 12)
         labels = np.random.default_rng(seed).integers(count, size=links.n_nodes, dtype=np.int32)
         with open_cpu(cores) as device:

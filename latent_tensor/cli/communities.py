@@ -43,10 +43,9 @@ def run(options: Namespace) -> None:
 
 def print_communities(model: CommunityModel) -> None:
     """A line for each of the largest communities, with its size and central members."""
-    table = model.describe()
+    table = _described(model, ", ")
     for community, row in table.head(_PRINTED).iterrows():
-        members = ", ".join(map(str, row["central"]))
-        print(f"{community:>3} {row['size']:>7,}  {output.printable(members)}")
+        print(f"{community:>3} {row['size']:>7,}  {output.printable(row['central'])}")
     print(
         f"Communities: {len(table):,}. Modularity: {model.modularity_:.3f}. "
         f"Unassigned nodes: {(model.labels_ < 0).sum():,}.",
@@ -95,13 +94,14 @@ def _flag(option: re.Match[str]) -> str:
 
 def _write(folder: Path, model: CommunityModel, graph: Graph) -> None:
     """Gephi's spreadsheet import knows the columns Id, Source, Target, Type and Weight."""
-    ids, labels = _ids(graph.nodes), model.labels_.to_numpy()
-    communities = model.describe().reset_index()
-    communities["central"] = ["; ".join(map(str, nodes)) for nodes in communities["central"]]
+    ids = _ids(graph.nodes)
+    communities = _described(model, "; ").reset_index()
 
     shares = sparse.csr_array(as_memberships(model.memberships_).weights).tocoo()
     members = {"Id": ids[shares.row], "community": shares.col, "share": rounded(shares.data)}
-    members["member"] = (shares.data >= DEFAULT_CUT) | (shares.col == labels[shares.row])
+    members["member"] = (
+        shares.data >= DEFAULT_CUT * shares.max(axis=1).toarray().ravel()[shares.row]
+    )
 
     sources, targets, weights = graph.edge_positions()
     edges = pd.DataFrame({"Source": sources, "Target": targets})
@@ -125,11 +125,17 @@ def _node_table(memberships: pd.DataFrame, labels: pd.Series, graph: Graph) -> p
         results[memberships.columns] = rounded(memberships.to_numpy(float))
     if graph.sides is not None:
         results.insert(0, "side", graph.sides.astype(np.int8))
-    given = [pd.DataFrame({"Id": _ids(graph.nodes)})]
+    given = [pd.DataFrame({"Id": _ids(labels.index)})]
     if graph.attributes is not None:
         attributes = graph.attributes.reset_index(drop=True)
         given.append(attributes.rename(columns=lambda x: "Id" if str(x).lower() == "id" else x))
     return output.beside(pd.concat(given, axis=1), results)
+
+
+def _described(model: CommunityModel, separator: str) -> pd.DataFrame:
+    table = model.describe()
+    central = (_ids(pd.Index(nodes, dtype=object)) for nodes in table["central"])
+    return table.assign(central=[separator.join(map(str, nodes)) for nodes in central])
 
 
 def _ids(nodes: pd.Index) -> pd.Index:

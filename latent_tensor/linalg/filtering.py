@@ -20,7 +20,7 @@ from latent_tensor.linalg.eigen import orthonormaliser, random_block, ritz_pairs
 SPARE = 4  # columns of the block beyond the rank, at least
 _DENSE_SIZE = 160  # up to which a whole eigendecomposition is quicker
 _KRYLOV_STEPS, _MARGIN = 16, 0.03
-_MAX_ROUNDS, _MAX_DEGREE = 3, 7
+_LEAST_ROUNDS, _LEAST_STEPS, _MAX_DEGREE = 3, 12, 7
 # Growth of the largest eigenvector in a round. Beyond it, float32 loses the others.
 _MAX_GROWTH = 2000
 _ENTRIES_PER_RUN = 2**15
@@ -101,7 +101,8 @@ def leading_subspace(
         basis = np.ascontiguousarray(vectors[:, ::-1][:, :width], np.float32)
         return Subspace(values[::-1][:width], basis, np.eye(basis.shape[1]))
 
-    low, top = limits[0] - _MARGIN * (limits[1] - limits[0]), limits[1]
+    margin = _MARGIN * (limits[1] - limits[0])
+    low, top = limits[0] - margin, limits[1]
     basis = random_block(device, (size, width), np.dtype(np.float32), rng)
     tiles = [basis[:, start : start + TILE] for start in range(0, width, TILE)]
     current, previous = device.zeros((size, TILE)), device.zeros((size, TILE))
@@ -114,11 +115,12 @@ def leading_subspace(
         matrix.step(current, previous, 1, 0, 0)
         return previous
 
-    high = low + (top - low) / 3
-    for _ in range(_MAX_ROUNDS):
+    high, n_rounds, n_steps = low + (top - low) / 3, 0, 0
+    while n_rounds < _LEAST_ROUNDS or n_steps < _LEAST_STEPS:
         centre, radius = (high + low) / 2, (high - low) / 2
         growth = np.arccosh((top - centre) / radius)
         degree = int(np.clip(np.log(2 * _MAX_GROWTH) / growth, 2, _MAX_DEGREE))
+        n_rounds, n_steps = n_rounds + 1, n_steps + degree
         for tile in tiles:
             copy(tile, current)
             for step in range(degree):
@@ -129,7 +131,7 @@ def leading_subspace(
         _multiply_in_place(device, basis, orthonormaliser(device, basis))
         # The last columns have the least Rayleigh quotients: what lies below them is unwanted.
         least = np.diagonal(device.inner(tiles[-1], image(tiles[-1]))).min()
-        high = float(np.clip(least, low + 0.1 * (top - low), top - _MARGIN * (top - low)))
+        high = float(np.clip(least, low + margin, top - margin))
     projected = np.zeros((width, width))
     for end, tile in zip(range(TILE, width + 1, TILE), tiles, strict=True):
         projected[:end, end - TILE : end] = device.inner(basis[:, :end], image(tile))

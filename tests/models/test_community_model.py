@@ -51,7 +51,7 @@ def test_results_agree_with_each_other_and_with_networkx(model, edges):
     table = model.describe(3)
     for (number, row), group in zip(table.iterrows(), model.communities(), strict=True):
         shares = model.memberships_.iloc[:, number]
-        assert set(group) == set(shares.index[(shares >= 0.28) | (model.labels_ == number)])
+        assert set(group) == set(shares.index[shares >= 0.45 * model.memberships_.max(axis=1)])
         assert row["conductance"] == pytest.approx(networkx.conductance(graph, group))
         assert row["central"] == (shares * pd.Series(dict(graph.degree))).nlargest(3).index.tolist()
 
@@ -157,7 +157,7 @@ def test_link_scores_add_up_to_the_number_of_links(kind):
     pairs = pd.merge(*(pd.DataFrame({x: graph.nodes}) for x in ("source", "target")), "cross")
     scores = model.link_scores(pairs).reshape(200, 200)
     assert not scores.diagonal().any() and np.allclose(scores, scores.T) != graph.directed
-    assert scores.sum() == pytest.approx(graph.adjacency.nnz, rel=0.25 if graph.weighted else 0.08)
+    assert scores.sum() == pytest.approx(graph.adjacency.sum(), rel=0.08)
     if graph.sides is not None:
         assert not scores[graph.sides[:, None] == graph.sides].any()
 
@@ -210,3 +210,19 @@ def test_sides_that_reuse_ids_stay_apart():
 def test_bad_settings_name_their_cause(settings, message, edges):
     with pytest.raises(ValueError, match=message):
         lt.CommunityModel(**settings).fit(edges)
+
+
+def test_rows_of_a_matrix_are_new_nodes_and_not_the_first_known_ones():
+    ratings = sparse.block_diag([np.ones((6, 9))] * 3, format="csr")
+    model = lt.CommunityModel().fit(ratings)
+    for rows in ratings[[17, 7]], ratings[[17, 7]].toarray():
+        assert model.predict(rows).tolist() == model.labels_[0][[17, 7]].tolist()
+    with pytest.raises(ValueError, match="need 27 columns"):
+        model.predict(ratings[:, 1:])
+
+
+def test_a_new_user_is_not_taken_for_the_item_of_the_same_id():
+    users, items = sparse.block_diag([np.ones((6, 9))] * 3).nonzero()
+    model = lt.CommunityModel().fit(pd.DataFrame({"user_id": users + 100, "item_id": items}))
+    placed = model.predict(pd.DataFrame({"user_id": 5, "item_id": [20, 21, 22]}))
+    assert placed[5] == model.labels_[20] != model.labels_[5]

@@ -15,7 +15,8 @@ from latent_tensor.metrics import (
     split_links,
 )
 from latent_tensor.models.communities.chance import rewire
-from latent_tensor.models.communities.links import Links, Weighting
+from latent_tensor.models.communities.links import Links
+from latent_tensor.models.communities.weighting import Weighting
 
 KINDS = [{}, {"directed": True}, {"bipartite": True}, {"weighted": True}]
 ROLES = {
@@ -121,7 +122,9 @@ def cliques(sizes):
 
 
 @pytest.mark.parametrize("n_communities", ["auto", 10, 25])
-@pytest.mark.parametrize("sizes", [[4] * 10, [30] * 10, [3, 4, 5, 6, 8, 10, 15, 20, 30, 50]])
+@pytest.mark.parametrize(
+    "sizes", [[3] * 10, [4] * 10, [30] * 10, [3, 4, 5, 6, 8, 10, 15, 20, 30, 50]]
+)
 def test_ten_disjoint_cliques_are_the_ten_communities(sizes, n_communities):
     model = lt.CommunityModel(n_communities).fit(cliques(sizes))
     assert best_match_f1(np.repeat(np.arange(10), sizes), model.communities()) == 1
@@ -134,7 +137,8 @@ def test_a_ring_of_cliques_has_no_resolution_limit():
 
 
 def test_components_beyond_the_bound_are_unassigned_and_never_lumped_together():
-    model = lt.CommunityModel(4).fit(cliques([6] * 300))
+    with pytest.warns(UserWarning, match="1,776 linked nodes are unassigned"):
+        model = lt.CommunityModel(4).fit(cliques([6] * 300))
     assert [len(group) for group in model.communities()] == [6] * 4
     assert (model.labels_ == -1).sum() == 6 * 296
     assert lt.CommunityModel().fit(cliques([6] * 300)).n_communities_ == 300
@@ -156,3 +160,53 @@ def test_held_out_links_score_nearly_as_well_as_under_the_true_memberships(kind)
 def test_known_communities_of_real_graphs_are_found(name, least):
     adjacency, truth = graphs.load(name)
     assert best_match_f1(truth, lt.CommunityModel(len(truth)).fit(adjacency).communities()) > least
+
+
+def blocks(size, rates, seed=0):
+    """A plain block model with ids sorted by block, apart from the package's own generator."""
+    labels = np.arange(size * len(rates)) // size
+    upper = np.random.default_rng(seed).random((len(labels),) * 2) < rates[labels][:, labels]
+    upper = sparse.csr_array(np.triu(upper, 1), dtype=float)
+    return upper, labels
+
+
+def assert_found(matrix, labels, n_communities="auto"):
+    model = lt.CommunityModel(n_communities).fit(matrix + matrix.T)
+    assert model.n_communities_ == labels.max() + 1
+    assert best_match_f1(labels, model.labels_) > 0.97
+
+
+def test_skewed_weights_do_not_limit_the_number_of_communities():
+    upper, labels = blocks(60, 0.25 * np.eye(40) + 0.005)
+    upper.data = np.random.default_rng(0).lognormal(size=upper.nnz)
+    assert_found(upper, labels)
+
+
+def test_distinct_communities_stay_apart_when_they_form_groups():
+    assert_found(*blocks(80, 0.14 * np.eye(30) + np.kron(np.eye(3), np.full((10, 10), 0.002))))
+
+
+def test_communities_of_a_dense_graph_are_found():
+    assert_found(*blocks(100, 0.2 * np.eye(4) + 0.7))
+
+
+def test_roles_are_found_in_each_of_two_components():
+    assert_found(*blocks(200, np.kron(np.eye(2), 0.1 - 0.09 * np.eye(2))), n_communities=4)
+
+
+def test_components_come_before_any_cut_within_them():
+    steps = sparse.diags_array([1.0] * 5, offsets=range(1, 6), shape=(400, 400))
+    assert_found(sparse.block_diag([steps] * 2), np.arange(800) // 400, n_communities=2)
+
+
+@pytest.mark.parametrize("kind", ["returned arcs", "skewed weights", "dense", "trees"])
+def test_other_kinds_of_random_graph_have_no_structure_either(kind):
+    size, density = {"dense": (300, 0.9), "trees": (1000, 0.001)}.get(kind, (1000, 0.04))
+    upper, rng = blocks(size, np.array([[density]]))[0], np.random.default_rng(1)
+    if kind == "skewed weights":
+        upper.data = rng.lognormal(size=upper.nnz)
+    matrix = upper + upper.T
+    if kind == "returned arcs":
+        matrix.data *= rng.random(matrix.nnz) < 0.7
+    with pytest.warns(UserWarning, match="no community structure"):
+        assert lt.CommunityModel().fit(matrix).n_communities_ == 1

@@ -1,6 +1,6 @@
 """One partition of a graph under one assumption: that like links to like, or that it need not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -11,6 +11,7 @@ from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.products import TILE
 from latent_tensor.linalg.filtering import SPARE
 from latent_tensor.models.communities.chance import Chance
+from latent_tensor.models.communities.components import n_solid_components
 from latent_tensor.models.communities.likelihood import Blocks
 from latent_tensor.models.communities.links import Links, renumber
 from latent_tensor.models.communities.search import coarsen, search_alike, search_blocks
@@ -24,7 +25,8 @@ _SPARE_COMPONENTS = 12
 _SMALL, _GAP, _BULK = 2000, 1.15, 1.1
 # A search that keeps this share of the components may have had too few.
 _CROWDED = 0.85
-_WORTH_WIDENING, _GOES_ON = 1.04, 1.5  # multiples of the evidence, and of the narrower width
+_WORTH_WIDENING, _WORTH_IF_NESTED = 1.04, 1.1  # multiples of the evidence
+_GOES_ON = 1.5  # multiples of the narrower width
 # A node has room for one membership for every four links of the average node, within these limits.
 _LEAST_SLOTS, _MOST_SLOTS = 8, 32
 
@@ -38,6 +40,7 @@ class Candidate:
         table: The moment estimate of the memberships.
         structured: False where a random graph with the same degrees shows as much.
         crowded: Whether there may be more communities than were sought.
+        distinct: Whether the spectrum ends, at a gap, with about as many communities.
     """
 
     assortative: bool
@@ -45,8 +48,13 @@ class Candidate:
     table: np.ndarray
     labels: np.ndarray
     blocks: Blocks
-    structured: bool
+    structured: bool = True
     crowded: bool = False
+    distinct: bool = False
+
+    @property
+    def count(self) -> int:
+        return len(self.blocks.sizes)
 
 
 @dataclass(frozen=True)
@@ -81,16 +89,21 @@ class Finder:
         width = min(_whole_tiles(int(self.links.n_nodes**0.5 / 8)), limit)
         found = self._attempt(spectrum, assortative, width)
         nested = found.blocks.nested
-        while found.crowded and width < limit and not nested:
+        while found.crowded and width < limit:
             narrow, width = width, min(_whole_tiles(2 * width), limit)
             wider = self._attempt(spectrum, assortative, width)
             # A spectrum that goes on, where the likelihood does not, is of ever smaller detail.
             endless = assortative and (wider.values > spectrum.noise_edge).sum() > _GOES_ON * narrow
-            if endless and wider.blocks.evidence <= _WORTH_WIDENING * found.blocks.evidence:
+            worth = _WORTH_IF_NESTED if nested else _WORTH_WIDENING
+            pays = wider.blocks.evidence > worth * found.blocks.evidence
+            if not (pays or wider.distinct) and (endless or nested):
                 nested = True
-            else:
-                found, nested = wider, wider.blocks.nested
-        if not (nested and assortative and self.refine and found.structured):
+                break
+            if wider.blocks.evidence < found.blocks.evidence and not wider.distinct:
+                found = replace(found, crowded=False)
+                break
+            found, nested = wider, wider.blocks.nested
+        if found.distinct or not (nested and assortative and self.refine and found.structured):
             return found
         labels = coarsen(self.links, found.labels, self.device.workers)
         return replace(found, labels=labels, blocks=Blocks.of(self.links, labels), crowded=False)
@@ -100,32 +113,61 @@ class Finder:
         subspace = spectrum.leading(width, self.rng)
         values, width = spectrum.strengths(subspace), max(width, TILE - SPARE)
         self.on_step()
-        shown = None if self.refine and assortative else self.chance.count_above(spectrum, values)
-        ranks = self._ranks(spectrum, values, shown, width)
         two_sided = links.sides is not None and not assortative
         make = partial(TwoSidedEstimator, links) if two_sided else MomentEstimator
-        estimator = make(spectrum, subspace, max(ranks), self.rng)
-        tables = [estimator.memberships(rank, self.n_slots) for rank in ranks]
-        del subspace, estimator
-        self.on_step()
 
-        starts = (renumber(table["community"][:, 0]) for table in tables)
-        partitions = [self._search(start, assortative, most) for start in starts]
-        found = [(labels, Blocks.of(links, labels)) for labels in partitions]
-        labels, blocks = max(found, key=lambda pair: pair[1].objective(assortative))
-        if shown is None and blocks.evidence <= 0:
-            # The search cuts noise too, so the likelihood cannot say how many there are.
+        def partitions(ranks: list[int]) -> Iterator[Candidate]:
+            estimator = make(spectrum, subspace, max(ranks), self.rng)
+            for rank in ranks:
+                table = estimator.memberships(rank, self.n_slots)
+                labels = self._search(renumber(table["community"][:, 0]), assortative, most)
+                self.on_step()
+                yield Candidate(assortative, values, table, labels, Blocks.of(links, labels))
+
+        shown = None if self.refine and assortative else self.chance.count_above(spectrum, values)
+        gap = _last_gap(values, spectrum.noise_edge) if assortative else 0
+        ranks = self._ranks(spectrum, values, shown, gap, width)
+        found = list(partitions(ranks))
+        # The search keeps pieces of noise too, but they lower the evidence.
+        filled = found[-1].count >= _CROWDED * ranks[-1] and ranks[-1] != gap
+        filled = filled and found[-1].blocks.evidence >= found[0].blocks.evidence
+        if filled and shown is None and ranks[-1] < width and found[-1].count < (most or width):
+            found += partitions([width])
+            ranks, filled = [width], found[-1].count >= _CROWDED * width
+        best = max(found, key=lambda each: each.blocks.objective(assortative))
+
+        # Skewed weights give chance more room than the evidence allows for.
+        if shown is None and best.blocks.evidence <= best.blocks.label_cost * links.weighted:
             shown = self.chance.count_above(spectrum, values)
-            if most is None and 1 < shown < len(blocks.sizes):
-                labels = self._search(labels, assortative, shown)
-                blocks = Blocks.of(links, labels)
-        self.on_step()
-        filled = ranks[0] == width and len(blocks.sizes) >= _CROWDED * width
-        crowded = filled and shown != 1 and not most
-        return Candidate(assortative, values, tables[0], labels, blocks, shown != 1, crowded)
+            if shown > 1 and best.blocks.evidence <= 0:
+                count = min(most, max(shown, ranks[0])) if most else max(shown, gap)
+                best = self._faint(best, count, partial(make, spectrum, subspace))
+        structured = shown != 1 or n_solid_components(links) > 1
+        crowded = filled and ranks[-1] == width and structured and not most
+        distinct = _CROWDED * gap <= best.count <= gap / _CROWDED
+        return replace(best, structured=structured, crowded=crowded, distinct=distinct)
+
+    def _faint(
+        self,
+        found: Candidate,
+        count: int,
+        make: Callable[[int, np.random.Generator], MomentEstimator | TwoSidedEstimator],
+    ) -> Candidate:
+        """At most `count` communities, where the search cuts noise as readily as it cuts them.
+
+        In a large graph the moments are then the better guide.
+        """
+        if self.links.n_nodes > _SMALL and not self.exact:
+            labels = make(count, self.rng).memberships(count, self.n_slots)["community"][:, 0]
+        elif self.most is None and count < found.count:
+            labels = self._search(found.labels, found.assortative, count)
+        else:
+            return found
+        labels = renumber(labels)
+        return replace(found, labels=labels, blocks=Blocks.of(self.links, labels))
 
     def _ranks(
-        self, spectrum: Spectrum, values: np.ndarray, shown: int | None, width: int
+        self, spectrum: Spectrum, values: np.ndarray, shown: int | None, gap: int, width: int
     ) -> list[int]:
         """How many components to start from: those above the noise, and perhaps also more.
 
@@ -135,18 +177,13 @@ class Finder:
         most, least = self.most, self.most if self.most and self.exact else 2
         if shown is not None:
             rank = min(max(shown, least), most or width)
-            hidden = self.refine and most and 1 < shown < most
-            return [rank, width] if hidden else [rank]
-        edge = spectrum.noise_edge
-        gaps = (values[:-1] > np.maximum(edge, _GAP * values[1:])) & (values[1:] < _BULK * edge)
-        if gaps[1:].any() and (rank := int(np.flatnonzero(gaps)[-1]) + 1) >= (most or 0):
-            if self.links.n_nodes > _SMALL:
-                return [min(rank, width)]
-        else:
-            rank = int((values > edge).sum())
-        wanted = max(rank, least, min(most or 0, 2 * rank + _SPARE_COMPONENTS))
+            return [rank, most, width] if self.refine and most and 1 < shown < most else [rank]
+        if gap >= (most or 1) and self.links.n_nodes > _SMALL:
+            return [min(gap, width)]
+        rank = max(gap or int((values > spectrum.noise_edge).sum()), least)
+        wanted = max(rank, min(most or 0, 2 * rank + _SPARE_COMPONENTS))
         more = min(wanted + _SPARE_COMPONENTS, width)
-        return [max(rank, least), more] if max(rank, least) < more else [more]
+        return [rank, more] if rank < more else [more]
 
     def _search(self, labels: np.ndarray, assortative: bool, most: int | None) -> np.ndarray:
         least = most if most and self.exact else min(2, most or 2)
@@ -155,6 +192,12 @@ class Finder:
         if assortative:
             return search_alike(self.links, labels, least, most, self.device.workers)
         return search_blocks(self.links, labels, least, most)
+
+
+def _last_gap(values: np.ndarray, edge: float) -> int:
+    """How many values come before a gap that leads down into the noise; 0 without such a gap."""
+    gaps = (values[:-1] > np.maximum(edge, _GAP * values[1:])) & (values[1:] < _BULK * edge)
+    return int(np.flatnonzero(gaps)[-1]) + 1 if gaps[1:].any() else 0
 
 
 def _whole_tiles(rank: int) -> int:

@@ -11,9 +11,10 @@ from latent_tensor.models.communities.links import Links
 from latent_tensor.models.communities.spectrum import Spectrum
 
 # Eigenvalues vary less in a larger graph, so it needs fewer random twins.
-_MOST_TWINS, _ENTRIES_IN_TWINS = 16, 50_000
+_MOST_TWINS, _ENTRIES_IN_TWINS = 16, 400_000
 # An eigenvalue stands out beyond this many of the twins' deviations, and this share of their mean.
-_DEVIATIONS, _LEAST_MARGIN = 3.5, 0.03
+# Few twins say little about the deviation, and so the share is then up to twice as large.
+_DEVIATIONS, _LEAST_MARGIN = 4.0, 0.015
 _SWAPS_PER_LINK, _MAX_ROUNDS = 2, 24
 _N_VALUES = 8  # their mean shows many weak communities, where the first alone may not
 
@@ -31,15 +32,17 @@ class Chance:
         spectra = (Spectrum.of(x, not spectrum.squared, self.device, self.rng) for x in self._twins)
         twins = np.array([self._statistics(twin) for twin in spectra])
         means = twins.mean(axis=0)
-        limits = means + np.maximum(_DEVIATIONS * twins.std(axis=0), _LEAST_MARGIN * abs(means))
+        noise = max(abs(means[0]), 0 if spectrum.squared else spectrum.noise_edge)
+        margin = _LEAST_MARGIN * (1 + 1 / len(twins))
+        limits = means + np.maximum(_DEVIATIONS * twins.std(axis=0), margin * noise)
         # The graph's own are found again, so that all have converged alike.
         if not (self._statistics(spectrum) > limits + 1e-6)[:2].any():
             return 1
-        return max(2, int((values > twins[:, 2].max() * (1 + _LEAST_MARGIN)).sum()))
+        return max(2, int((values > twins[:, 2].max() * (1 + margin)).sum()))
 
     def extremes(self) -> tuple[float, float]:
         """The size of a twin's least eigenvalue, and its second largest."""
-        spectrum = Spectrum.of(self._twins[0], True, self.device, self.rng)
+        spectrum = Spectrum.of(rewire(self.links, self.rng), True, self.device, self.rng)
         return -spectrum.limits[0], self._statistics(spectrum)[0]
 
     @cached_property
@@ -58,33 +61,43 @@ class Chance:
 
 
 def rewire(links: Links, rng: np.random.Generator) -> Links:
-    """A random simple graph with the same degrees, and the same weights in another order.
+    """A random graph with the same degrees and returned arcs, and the same weights shuffled."""
+    arcs, size = links.views[0].tocoo(), links.n_nodes
+    back = arcs.data if links.mutual else links.views[1][arcs.row, arcs.col]
+    ends, weights = np.array([arcs.row, arcs.col], np.int64), np.array([arcs.data, back])
+    parts, (one_way, two_way) = [], (back == 0, (back > 0) & (arcs.row < arcs.col))
+    for chosen, others in (one_way, two_way), (two_way, one_way):
+        mutual = chosen is two_way
+        ends[:, chosen] = _swap_ends(ends[:, chosen], ends[:, others], size, mutual, rng)
+        moved = ends[:, chosen].astype(np.int32)
+        forth, returned = rng.permutation(weights[:, chosen], axis=1)
+        parts += [(forth, moved), (returned, moved[::-1])][: 1 + mutual]
+    data, places = (np.concatenate(x, axis=-1) for x in zip(*parts, strict=True))
+    matrix = sparse.csr_array((data, places), (size, size))
+    return Links(matrix if links.sides is None else matrix + matrix.T, links.directed, links.sides)
 
-    In each round all links are paired, and a pair swaps its targets unless that repeats a link.
-    """
-    size = links.n_nodes
-    arcs = sparse.triu(links.adjacency).tocoo() if links.mutual else links.views[0].tocoo()
-    ends = np.array([arcs.row, arcs.col], np.int64)
+
+def _swap_ends(
+    ends: np.ndarray, fixed: np.ndarray, size: int, mutual: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """In each round all links are paired, and a pair swaps targets unless that repeats a link."""
 
     def keys(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        if links.mutual:
-            sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
-        return sources * size + targets
+        return np.minimum(sources, targets) * size + np.maximum(sources, targets)
 
-    half, n_swapped = arcs.nnz // 2, 0
+    n_links, half, n_swapped = ends.shape[1], ends.shape[1] // 2, 0
     for _ in range(_MAX_ROUNDS):
-        ends = ends[:, rng.permutation(arcs.nnz)]
-        if links.mutual:
-            ends = np.where(rng.random(arcs.nnz) < 0.5, ends, ends[::-1])
+        if n_swapped >= _SWAPS_PER_LINK * n_links:
+            break
+        ends = ends[:, rng.permutation(n_links)]
+        if mutual:
+            ends = np.where(rng.random(n_links) < 0.5, ends, ends[::-1])
         sources, targets = ends[:, : 2 * half]
         proposed = np.roll(targets, half)
-        both = np.concatenate([keys(sources, proposed), keys(*ends)])
+        both = np.concatenate([keys(sources, proposed), keys(*ends), keys(*fixed)])
         _, which, counts = np.unique(both, return_inverse=True, return_counts=True)
         allowed = (counts[which[: 2 * half]] == 1) & (sources != proposed)
         allowed &= np.roll(allowed, half)
         targets[allowed] = proposed[allowed]
         n_swapped += int(allowed.sum())
-        if n_swapped >= _SWAPS_PER_LINK * arcs.nnz:
-            break
-    matrix = sparse.csr_array((rng.permutation(arcs.data), ends.astype(np.int32)), (size, size))
-    return Links(matrix if links.directed else matrix + matrix.T, links.directed, links.sides)
+    return ends

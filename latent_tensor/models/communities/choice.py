@@ -4,7 +4,10 @@ Roles fit nearly any real graph better, by telling hubs from their followers, ye
 the groups that people seek. So roles need strong evidence.
 """
 
+import numpy as np
+
 from latent_tensor.models.communities.candidates import Candidate, Finder
+from latent_tensor.models.communities.components import n_solid_components
 from latent_tensor.models.communities.spectrum import Spectrum
 
 # Unlike nodes link where the least eigenvalue is this share of the second largest, and also
@@ -32,14 +35,16 @@ def choose(finder: Finder) -> Candidate:
     roles = finder.find(spectrum, False)
     if not (roles.structured and alike.structured):
         return roles if roles.structured else alike
-    alike_in_number = len(roles.blocks.sizes) <= (finder.most or 2 * len(alike.blocks.sizes))
+    alike_in_number = roles.count <= (finder.most or 2 * alike.count)
     margin = _BIPARTITE_MARGIN if links.sides is not None and alike_in_number else _MARGIN
     needed = alike.blocks.evidence if unlike else margin * max(alike.blocks.evidence, 0)
     return roles if roles.blocks.evidence > needed else alike
 
 
 def _unlike_nodes_link(finder: Finder, spectrum: Spectrum, alike: Candidate) -> bool:
-    depth, second = -spectrum.limits[0], alike.values[1]
+    # Each connected component has a leading eigenvalue that tells of its degrees alone.
+    n_trivial = np.clip(n_solid_components(finder.links), 1, len(alike.values) - 1)
+    depth, second = -spectrum.limits[0], alike.values[n_trivial]
     if depth <= _BESIDE_SECOND * second:
         return False
     if not alike.structured:

@@ -7,15 +7,28 @@ from latent_tensor.models.communities.links import Links
 from latent_tensor.models.communities.merging import FRAGMENT_SHARE
 
 _LEAST_NODES = 3  # for a component to be a community
-# An island is a component with at most this many nodes and this share of them all.
+# An island is a component that is a clique, or has at most this many nodes and this share of all.
 _ISLAND_NODES, _ISLAND_SHARE = 100, 0.02
 
 
 def find_islands(links: Links) -> np.ndarray:
-    """Which nodes are on islands. None is, where the graph is nothing but pairs."""
+    """Which nodes are on islands. None is in a connected graph, or one of nothing but pairs."""
+    sizes, _, cliques = _census(links)
+    islands = cliques | (sizes <= min(_ISLAND_NODES, _ISLAND_SHARE * links.n_nodes))
+    return islands[links.components] & (sizes.max() >= _LEAST_NODES and len(sizes) > 1)
+
+
+def n_solid_components(links: Links) -> int:
+    """Cliques, and components with more links than nodes. A random graph has at most one."""
+    sizes, n_links, cliques = _census(links)
+    return int(((n_links > sizes) | (cliques & (sizes >= _LEAST_NODES))).sum())
+
+
+def _census(links: Links) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each component's nodes and links, and whether it is a clique."""
     sizes = np.bincount(links.components)
-    small = sizes <= min(_ISLAND_NODES, _ISLAND_SHARE * links.n_nodes)
-    return small[links.components] & (sizes.max() >= _LEAST_NODES)
+    n_links = np.bincount(links.components, np.diff(links.undirected.indptr)) / 2
+    return sizes, n_links, n_links == sizes * (sizes - 1) / 2
 
 
 def add_islands(links: Links, islands: np.ndarray, mainland: np.ndarray, most: int) -> np.ndarray:

@@ -16,8 +16,9 @@ from latent_tensor.models.communities import inference, saving, tables
 from latent_tensor.models.communities.candidates import MAX_CELLS, Finder
 from latent_tensor.models.communities.fitting import fit_communities
 from latent_tensor.models.communities.learnt import Learnt
-from latent_tensor.models.communities.links import Links, Weighting
+from latent_tensor.models.communities.links import Links
 from latent_tensor.models.communities.memberships import DEFAULT_CUT, main_labels, to_sparse
+from latent_tensor.models.communities.weighting import Weighting
 from latent_tensor.models.progress import progress_bar
 from latent_tensor.models.seeds import as_generator
 from latent_tensor.storage import replacing, write_archive
@@ -122,10 +123,10 @@ class CommunityModel(BaseEstimator):
     def communities(self, cut: float = DEFAULT_CUT) -> list[list[Any]]:
         """Each community's node ids, the most central first. They may overlap.
 
-        A node is in its main community, and in any other where its share reaches `cut`.
+        A node is in each community where its share reaches `cut` times its largest.
         """
         if not isinstance(cut, numbers.Real) or not 0 <= float(cut) <= 1:
-            raise ValueError(f"cut is a share, from 0 to 1; not {cut!r}.")
+            raise ValueError(f"cut must be from 0 to 1; not {cut!r}.")
         learnt = self._fitted()
         return [learnt.nodes[group].tolist() for group in tables.members(learnt, cut)]
 
@@ -141,7 +142,7 @@ class CommunityModel(BaseEstimator):
         return tables.bridge_table(self._fitted(), _count("n_nodes", n_nodes))
 
     def link_scores(self, pairs: Any) -> np.ndarray:
-        """The links that the model expects between each pair of ids, in a table or a list."""
+        """The links, or weight, that the model expects between each pair of ids."""
         return inference.score_links(self._fitted(), pairs)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -11,7 +11,7 @@ from latent_tensor.data import Graph, GraphSummary
 from latent_tensor.metrics.structure import conductance, modularity
 from latent_tensor.models.communities.fitting import Fit
 from latent_tensor.models.communities.likelihood import relative_rates
-from latent_tensor.models.communities.links import Links, Weighting
+from latent_tensor.models.communities.links import Links
 from latent_tensor.models.communities.memberships import (
     DEFAULT_CUT,
     empty_table,
@@ -20,6 +20,7 @@ from latent_tensor.models.communities.memberships import (
     to_cover,
     to_sparse,
 )
+from latent_tensor.models.communities.weighting import Weighting
 
 
 @dataclass(frozen=True, repr=False)

@@ -70,20 +70,20 @@ def background_rate(totals: np.ndarray) -> float:
     return float((max(total - totals[:, INSIDE].sum(), 0) + 0.5) / (max(expected, 0) + 0.5))
 
 
-def move(level: Level, labels: np.ndarray, totals: np.ndarray) -> float:
-    """Move single nodes, updating `labels` and the communities' `totals`. Returns the gain."""
+def move(level: Level, labels: np.ndarray, totals: np.ndarray) -> None:
+    """Move single nodes, updating `labels` and the communities' `totals`."""
     background = min(background_rate(totals), 1.0)
-    return move_nodes(*level.csr, level.masses, labels, totals, background, SIZE_WEIGHT)
+    move_nodes(*level.csr, level.masses, labels, totals, background, SIZE_WEIGHT)
 
 
-def move_groups(level: Level, labels: np.ndarray, totals: np.ndarray, workers: Workers) -> float:
+def move_groups(level: Level, labels: np.ndarray, totals: np.ndarray, workers: Workers) -> None:
     """As `move`, after moving groups of nodes, and before them groups of groups."""
     degrees = level.masses[:, SENT] + level.masses[:, RECEIVED]
     order = np.argsort(degrees, kind="stable").astype(np.int32)
-    groups, gain = renumber(group_nodes(*level.csr, degrees, labels, order)), 0.0
+    groups = renumber(group_nodes(*level.csr, degrees, labels, order))
     if groups.max() + 1 < _LEAST_SHRINKAGE * len(groups):
         coarse = np.empty(groups.max() + 1, np.int32)
         coarse[groups] = labels
-        gain = move_groups(level.collapse(groups, workers), coarse, totals, workers)
+        move_groups(level.collapse(groups, workers), coarse, totals, workers)
         labels[:] = coarse[groups]
-    return gain + move(level, labels, totals)
+    move(level, labels, totals)

@@ -13,39 +13,7 @@ from scipy.sparse import csgraph
 
 from latent_tensor.data import Graph
 from latent_tensor.kernels.partitions import count_flows
-
-# A few heavy links would each take a community. So weights are raised to the largest of these
-# powers that leaves them worth this share of as many equal links, or this many for each node.
-_POWERS = (1.0, 0.75, 0.5, 0.35, 0.25, 0.1)
-_EFFECTIVE_SHARE, _EFFECTIVE_DEGREE = 0.75, 15
-_LEAST_WEIGHT = 1e-6
-
-
-@dataclass(frozen=True)
-class Weighting:
-    """Evidence = (weight / unit)^power."""
-
-    unit: float = 1.0
-    power: float = 1.0
-
-    @classmethod
-    def of(cls, graph: Graph) -> "Weighting":
-        """The unit makes the sum of the evidence its own variance, as for a count of links."""
-        if not graph.weighted:
-            return cls()
-        weights = graph.adjacency.data
-        largest = float(weights.max())
-        enough = min(_EFFECTIVE_SHARE * len(weights), _EFFECTIVE_DEGREE * graph.n_nodes)
-        for power in _POWERS:
-            scaled = (weights.astype(float) / largest) ** power
-            total, squares = scaled.sum(), scaled @ scaled
-            if total**2 >= enough * squares:
-                break
-        return cls(largest * float(squares / total) ** (1 / power), power)
-
-    def apply(self, weights: np.ndarray) -> np.ndarray:
-        evidence = (weights.astype(float) / self.unit) ** self.power
-        return evidence.clip(_LEAST_WEIGHT, 1 / _LEAST_WEIGHT).astype(np.float32)
+from latent_tensor.models.communities.weighting import Weighting
 
 
 @dataclass(frozen=True)
@@ -64,15 +32,14 @@ class Links:
         if graph.directed:
             used[matrix.indices] = True
         linked = np.flatnonzero(used)
-        data = weighting.apply(matrix.data) if graph.weighted else matrix.data
+        data = weighting.apply(matrix.data)
         indices = matrix.indices
         if len(linked) < len(used):
             indices = (np.cumsum(used, dtype=np.int32) - 1)[indices]
         indptr = np.append(matrix.indptr[linked], matrix.nnz).astype(np.int32)
         matrix = sparse.csr_array((data, indices, indptr), (len(linked),) * 2)
-        return cls(
-            matrix, graph.directed, None if graph.sides is None else graph.sides[linked]
-        ), linked
+        sides = None if graph.sides is None else graph.sides[linked]
+        return cls(matrix, graph.directed, sides), linked
 
     @property
     def n_nodes(self) -> int:
@@ -124,6 +91,10 @@ class Links:
         """The number of each node's connected component."""
         # The same as weak ones in a symmetric matrix, and found without a transpose.
         return csgraph.connected_components(self.undirected, connection="strong")[1]
+
+    @cached_property
+    def weighted(self) -> bool:
+        return bool(self.adjacency.data.min() < self.adjacency.data.max())
 
     def among(self, chosen: np.ndarray) -> "Links":
         """The graph of the nodes where `chosen` is true, which are whole components."""

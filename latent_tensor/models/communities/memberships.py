@@ -8,9 +8,9 @@ from scipy import sparse
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.memberships import SLOT, keep_largest
 
-# A node belongs to its main community and to any in which it has this share: a node that is
-# equally in three passes, and the odd outside link does not.
-DEFAULT_CUT = 0.28
+# A node is in each community where it has this much of its largest share. One that is equally in
+# several mostly passes in all, and the odd outside link does not.
+DEFAULT_CUT = 0.45
 
 
 def empty_table(n_nodes: int, n_slots: int) -> np.ndarray:
@@ -46,9 +46,8 @@ def to_sparse(table: np.ndarray, n_communities: int) -> sparse.csr_array:
 
 
 def to_cover(table: np.ndarray, n_communities: int, cut: float) -> sparse.csr_array:
-    """The shares of each node's main community, and of those at or above the cut."""
-    chosen = table["share"] >= cut
-    chosen[:, 0] = True
+    """The shares that reach `cut` times their node's largest."""
+    chosen = table["share"] >= np.float32(cut) * table["share"][:, :1]
     return _select(table, chosen & (table["share"] > 0), n_communities)
 
 

@@ -21,6 +21,7 @@ _FRAGMENT_NODES, FRAGMENT_SHARE = 10, 0.03
 _CLOSE_RATE, _CLOSE_SHARE = 1.5, 0.04
 # Where communities nest, close ones merge if that loses under this share of the likelihood.
 _DETAIL = 0.025
+_LOSS = 2  # what it costs to drop a component of average size, in multiples of its likelihood
 
 
 def merge(judge: Judge, n_blocks: int, least: int, most: int) -> np.ndarray:
@@ -76,7 +77,11 @@ def judge_alike(between: np.ndarray, masses: np.ndarray, coarse: bool = False) -
             close &= links > _CLOSE_SHARE * np.minimum.outer(inside, inside)
             likelihood = gain(inside, own).sum() + gain(outside, expected)
             tables.append((cheapest + _DETAIL * likelihood) * close)
-        return [*tables, cheapest]
+        # Merging a whole component into another leaves its nodes without a community.
+        lost = _LOSS * sizes / sizes.mean() * gain(inside, own)
+        lost[links.sum(axis=1) > np.diag(links)] = np.inf
+        dropping = -np.minimum.outer(lost, lost)
+        return [*tables, np.where(links > 0, cheapest, dropping)]
 
     return judge
 

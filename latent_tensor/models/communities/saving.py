@@ -10,8 +10,8 @@ import pandas as pd
 from latent_tensor.data import GraphSummary
 from latent_tensor.data.graphs.nodes import as_ids
 from latent_tensor.models.communities.learnt import Learnt
-from latent_tensor.models.communities.links import Weighting
 from latent_tensor.models.communities.memberships import empty_table
+from latent_tensor.models.communities.weighting import Weighting
 from latent_tensor.storage import Archive
 
 if TYPE_CHECKING:

@@ -13,7 +13,6 @@ from latent_tensor.models.communities.links import Links
 # This share of the mean degree is added to each degree before scaling. With none, the leading
 # vectors sit on dangling trees; with much more, on hubs and cliques.
 _REGULARISATION = 0.5
-_EDGE_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -26,12 +25,14 @@ class Spectrum:
     Attributes:
         views: The neighbours whose mean coordinates tell a node's communities.
         limits: The least and the largest eigenvalue.
+        dispersion: The variance of the links over their mean square; low in a dense graph.
     """
 
     matrix: SparseProduct
     scale: np.ndarray
     views: tuple[sparse.csr_array, ...]
     limits: tuple[float, float]
+    dispersion: float
 
     @classmethod
     def of(
@@ -46,7 +47,9 @@ class Spectrum:
         elif not assortative:
             factors *= 2
         matrix = SparseProduct(factors, device)
-        return cls(matrix, scale, views, spectral_range(matrix, rng))
+        evidence = links.undirected.data
+        dispersion = min(1, evidence.sum(dtype=float) / (evidence**2).sum(dtype=float))
+        return cls(matrix, scale, views, spectral_range(matrix, rng), dispersion)
 
     @property
     def squared(self) -> bool:
@@ -64,16 +67,14 @@ class Spectrum:
 
     @cached_property
     def noise_edge(self) -> float:
-        """About the largest eigenvalue that chance gives N: twice the root of that of N∘N.
+        """About the largest eigenvalue that chance gives N: twice the root of its rows' variance.
 
-        A walk in a random graph does not step straight back, which costs one link of the degree.
+        Rows count by their variance, as a walk meets them; but a walk does not step straight back.
         """
         factor = self.matrix.factors[0]
-        squares = sparse.csr_array((factor.data**2, factor.indices, factor.indptr), factor.shape)
-        vector = np.ones(factor.shape[1], np.float32)
-        for _ in range(_EDGE_STEPS):
-            vector = squares @ (vector / np.linalg.norm(vector))
-        return 2 * float(np.linalg.norm(vector) * (1 - factor.shape[0] / factor.nnz)) ** 0.5
+        variances = np.add.reduceat(factor.data**2, factor.indptr[:-1], dtype=float)
+        typical = variances @ variances / variances.sum() * self.dispersion
+        return 2 * float(typical * (1 - factor.shape[0] / factor.nnz)) ** 0.5
 
 
 def _scaled(matrix: sparse.csr_array, scale: np.ndarray) -> sparse.csr_array:

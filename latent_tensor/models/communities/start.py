@@ -22,12 +22,13 @@ from latent_tensor.tensors import DenseSymmetric
 
 _CONCENTRATION = 1.0  # α₀; the result hardly depends on it
 # The sample has this many centres, or links if that is fewer; and this many for each community.
-_LEAST_CENTRES, _ENOUGH_LINKS, _CENTRES_PER_COMMUNITY = 10_000, 300_000, 50
+_LEAST_CENTRES, _ENOUGH_LINKS, _CENTRES_PER_COMMUNITY = 10_000, 300_000, 30
 # A hub tells more about its neighbours, but still about one mixture of communities.
 _DEGREE_CAP_IN_MEDIANS = 2
 _SHORT_WEIGHT = 0.01  # of a centre with fewer than three neighbours, whose hands are dependent
 _LEAST_DEALS = 10_000  # a small graph is dealt several times, which removes the deal's own noise
-_POWER_STEPS, _POWER_TOLERANCE, _MAX_DENSE_RANK = 20, 1e-3, 160
+_POWER_STEPS, _POWER_TOLERANCE = 20, 1e-3
+_MAX_DENSE_RANK, _POWER_STEPS_IF_LARGE = 160, 10
 _NEGLIGIBLE = 1e-3  # of the largest eigenvalue
 # A component's weight is 1/√share. Far lighter ones than most are noise, not giant communities.
 _LEAST_WEIGHT_IN_MEDIANS = 0.3
@@ -71,12 +72,14 @@ class MomentEstimator:
         """The map from a neighbourhood to its memberships θ: whitened, it is Σ θᵢ λᵢ vᵢ."""
         hands = [np.hstack([view[:, :rank] for view in hand]) for hand in self._hands]
         moments = StarMoments(hands, self._weights, _CONCENTRATION, self._device)
+        if np.linalg.eigvalsh(moments.second)[-1] <= _NEGLIGIBLE * abs(moments.second).max():
+            return moments.first[:, None]  # of a few nodes, by chance: all in one community
         whitening = whiten(moments.second, rank, self._rng)
         third, small = moments.third(whitening), whitening.rank <= _MAX_DENSE_RANK
         found = power_method(
             DenseSymmetric(third.to_dense(), self._device) if small else third,
             whitening.rank,
-            max_iter=_POWER_STEPS,
+            max_iter=_POWER_STEPS if small else _POWER_STEPS_IF_LARGE,
             tol=_POWER_TOLERANCE,
             random_state=self._rng,
         )
