@@ -33,6 +33,11 @@ def test_auto_finds_the_planted_number(k, per_topic, length, zipf, skew):
     assert choose(planted.counts) == pytest.approx(k, rel=0.1)
 
 
+def test_auto_counts_topics_that_fade_into_noise_without_a_gap():
+    planted = make_topics(36_000, 4000, 60, length=10, zipf=1, shares=np.geomspace(1, 8, 60))
+    assert choose(planted.counts) == pytest.approx(60, rel=0.1)
+
+
 def test_auto_looks_beyond_its_first_block():
     assert choose(make_topics(6000, 2500, 110).counts) == pytest.approx(110, rel=0.1)
 

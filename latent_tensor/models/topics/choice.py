@@ -18,6 +18,7 @@ _RANKS, _PASSES, _MAX_CELLS = (FIRST_RANK, 256, 768), 6, 2**28
 # In units of the edge: a value above the first is a topic, and a gap must lead below the second.
 _NOISE, _STRAY = 1.05, 1.2
 _BULK = 0.9  # about where noise begins, since the edge is an upper bound
+_SINKING = 0.002  # noise begins this much lower for each topic ahead of it
 _GAP = 1.15  # neighbours in the bulk of noise differ by a few percent
 _RIVAL = 0.25  # of the widest gap, in logarithms: a narrower one is not the end
 _PLATEAU = 1.5  # topics of the model fall by less than this over three quarters of a block
@@ -102,6 +103,7 @@ def _count_fading(values: np.ndarray, noise: Noise, n_documents: int) -> int:
     """The values far above noise, or as many of those just above it as the corpus can carry."""
     if not (values[1:] > _NOISE * noise.bursts).any():
         return 1
-    n_far, n_near = (values > _MARGIN * noise.bursts).sum(), (values > 1).sum()
+    n_far = (values > _MARGIN * noise.bursts).sum()
+    n_near = (values > 1 - _SINKING * np.arange(len(values))).sum()
     allowed = n_documents**0.5 * (_BURSTY_SHARE if noise.bursts > _BURSTY else 1)
     return int(max(2, n_far, min(n_near, allowed)))
