@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from latent_tensor.loading import load
     from latent_tensor.models.communities.estimator import CommunityModel
     from latent_tensor.models.topics.estimator import TopicModel
+    from latent_tensor.models.topics.sweep import sweep_topics
     from latent_tensor.moments import WordMoments
     from latent_tensor.tensors import CP
 
@@ -26,6 +27,7 @@ __all__ = [
     "power_method",
     "read_corpus",
     "read_graph",
+    "sweep_topics",
     "whiten",
 ]
 
@@ -41,16 +43,20 @@ _MODULES = {
     "power_method": "decompose",
     "read_corpus": "data",
     "read_graph": "data",
+    "sweep_topics": "models.topics.sweep",
     "whiten": "linalg",
 }
-_SUBPACKAGES = ("data", "datasets", "decompose", "linalg", "metrics", "moments", "tensors")
+_SUBPACKAGES = {
+    "plots": "report.plots",
+    **{x: x for x in ("data", "datasets", "decompose", "linalg", "metrics", "moments", "tensors")},
+}
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     if name in _SUBPACKAGES:
-        return import_module(f"{__name__}.{name}")
+        return import_module(f"{__name__}.{_SUBPACKAGES[name]}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

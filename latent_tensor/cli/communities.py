@@ -3,6 +3,7 @@
 import re
 import sys
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from latent_tensor.metrics.memberships import as_memberships
 from latent_tensor.models.communities.estimator import CommunityModel
 from latent_tensor.models.communities.memberships import DEFAULT_CUT
 from latent_tensor.models.communities.saving import to_archive
+from latent_tensor.report.communities import write_community_report
 
 _TABLES = ("communities.csv", "nodes.csv", "members.csv", "connectivity.csv", "edges.csv")
 _MAX_SHARE_COLUMNS = 30  # of nodes.csv; members.csv always has every share
@@ -33,19 +35,28 @@ def run(options: Namespace) -> None:
         random_state=options.seed,
     )
     graph = _read(options.file, options, options.directed, options.bipartite)
-    model.fit(graph)
-    if folder is not None:
-        _write(folder, model, graph)
-    print_communities(model)
-    if folder is not None:
-        output.report_written(folder, _TABLES)
+    table = summarise(model.fit(graph))
+    if options.stability:
+        table = table.join(model.stability(graph)[["stability", "stable"]])
+    title = f"Communities in {Path(options.file).name}"
+    written = None if folder is None else _write(folder, model, graph, table, title)
+    print_communities(model, table)
+    if written:
+        print(written, file=sys.stderr)
 
 
-def print_communities(model: CommunityModel) -> None:
+def summarise(model: CommunityModel) -> pd.DataFrame:
+    """`describe()`, with the central members as text."""
+    table = model.describe()
+    central = (_ids(pd.Index(nodes, dtype=object)) for nodes in table["central"])
+    return table.assign(central=["; ".join(map(str, nodes)) for nodes in central])
+
+
+def print_communities(model: CommunityModel, table: pd.DataFrame) -> None:
     """A line for each of the largest communities, with its size and central members."""
-    table = _described(model, ", ")
     for community, row in table.head(_PRINTED).iterrows():
-        print(f"{community:>3} {row['size']:>7,}  {output.printable(row['central'])}")
+        flag = "" if row.get("stable", True) else "  [unstable]"
+        print(f"{community:>3} {row['size']:>7,}  {output.printable(row['central'])}{flag}")
     print(
         f"Communities: {len(table):,}. Modularity: {model.modularity_:.3f}. "
         f"Unassigned nodes: {(model.labels_ < 0).sum():,}.",
@@ -92,10 +103,11 @@ def _flag(option: re.Match[str]) -> str:
     return f"--{option[1]} {option[2] or ''}".rstrip()
 
 
-def _write(folder: Path, model: CommunityModel, graph: Graph) -> None:
+def _write(
+    folder: Path, model: CommunityModel, graph: Graph, table: pd.DataFrame, title: str
+) -> str:
     """Gephi's spreadsheet import knows the columns Id, Source, Target, Type and Weight."""
     ids = _ids(graph.nodes)
-    communities = _described(model, "; ").reset_index()
 
     shares = sparse.csr_array(as_memberships(model.memberships_).weights).tocoo()
     members = {"Id": ids[shares.row], "community": shares.col, "share": rounded(shares.data)}
@@ -114,8 +126,10 @@ def _write(folder: Path, model: CommunityModel, graph: Graph) -> None:
 
     nodes = _node_table(model.memberships_, model.labels_, graph)
     connectivity = rounded(model.connectivity_).reset_index(names="from")
-    tables = communities, nodes, pd.DataFrame(members), connectivity, edges
-    output.write_folder(folder, dict(zip(_TABLES, tables, strict=True)), to_archive(model))
+    tables = table.reset_index(), nodes, pd.DataFrame(members), connectivity, edges
+    report = partial(write_community_report, model, title=title)
+    named = dict(zip(_TABLES, tables, strict=True))
+    return output.write_folder(folder, named, to_archive(model), report)
 
 
 def _node_table(memberships: pd.DataFrame, labels: pd.Series, graph: Graph) -> pd.DataFrame:
@@ -130,12 +144,6 @@ def _node_table(memberships: pd.DataFrame, labels: pd.Series, graph: Graph) -> p
         attributes = graph.attributes.reset_index(drop=True)
         given.append(attributes.rename(columns=lambda x: "Id" if str(x).lower() == "id" else x))
     return output.beside(pd.concat(given, axis=1), results)
-
-
-def _described(model: CommunityModel, separator: str) -> pd.DataFrame:
-    table = model.describe()
-    central = (_ids(pd.Index(nodes, dtype=object)) for nodes in table["central"])
-    return table.assign(central=[separator.join(map(str, nodes)) for nodes in central])
 
 
 def _ids(nodes: pd.Index) -> pd.Index:

@@ -54,8 +54,14 @@ def _parser() -> argparse.ArgumentParser:
     topics = commands.add_parser("topics", help="find the topics of a corpus")
     add = topics.add_argument
     add("file", nargs="+", metavar="FILE", help="a table, texts, a folder of texts, or counts")
-    add("-k", "--topics", type=int, default=10, metavar="K", help="how many topics (default: 10)")
-    add("--out", metavar="DIR", help="write topics.csv, words.csv, documents.csv and model.lt here")
+    add("-k", "--topics", type=_count, default="auto", metavar="K", help="how many (default: auto)")
+    add("--out", metavar="DIR", help="write report.html, tables and model.lt here")
+    add("--by", metavar="COLUMN", help="compare the topics' shares between these groups")
+    add("--time", metavar="COLUMN", help="follow them over these dates or numbers")
+    add("--cluster", metavar="COLUMN", help="authors, or what else makes documents alike")
+    add("--period", type=_period, default="auto", help="hour to decade, or a step (default: auto)")
+    add("--seed-words", action="append", default=[], metavar="NAME=A,B", help="steer one topic")
+    add("--phrases", action="store_true", help="count common phrases as words")
     add("--language", default="auto", help="whose stop words to drop, or none (default: auto)")
     add("--stop-words", default="", metavar="A,B", help="more words to drop")
     add("--min-documents", type=int, metavar="N", help="drop words found in fewer documents")
@@ -68,13 +74,14 @@ def _parser() -> argparse.ArgumentParser:
     add("file", metavar="FILE", help="an edge list, or Matrix Market, GML, GraphML or Pajek")
     add("-k", "--communities", type=_count, default="auto", metavar="K", help="at most K, or auto")
     add("--exact", action="store_true", help="give just K communities")
-    add("--out", metavar="DIR", help="write tables for pandas and Gephi, and model.lt, here")
+    add("--out", metavar="DIR", help="write report.html, tables and model.lt here")
     switch = argparse.BooleanOptionalAction
     add("--directed", action=switch, help="whether edges lead one way (default: as the file says)")
     add("--bipartite", action=switch, help="whether the two columns hold two kinds of node")
 
     for command in topics, communities:
         add = command.add_argument
+        add("--stability", action="store_true", help="check each by refits to resamples")
         add("--no-refine", action="store_true", help="give the pure moment estimate")
         add("--seed", type=int, default=0, metavar="N", help="of the random starts (default: 0)")
 
@@ -114,6 +121,13 @@ def _count(text: str) -> int | str:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is neither a whole number nor auto")
     return int(text)
+
+
+def _period(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.lower()
 
 
 def _column(text: str) -> int | str:

@@ -2,16 +2,17 @@
 
 import codecs
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 
 from latent_tensor.cli.export import write_csv
 from latent_tensor.storage import Archive, replacing, write_archive
 
-MODEL = "model.lt"
+MODEL, REPORT = "model.lt", "report.html"
 
 
 def output_folder(out: str | None, tables: Iterable[str], inputs: Iterable[str]) -> Path | None:
@@ -21,7 +22,7 @@ def output_folder(out: str | None, tables: Iterable[str], inputs: Iterable[str])
     folder = Path(out).expanduser()
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, and --out needs a folder.")
-    refuse_overwriting([folder / name for name in (*tables, MODEL)], inputs)
+    refuse_overwriting([folder / name for name in (*tables, MODEL, REPORT)], inputs)
     return folder
 
 
@@ -34,16 +35,31 @@ def refuse_overwriting(targets: Iterable[Path], inputs: Iterable[str | Path]) ->
             )
 
 
-def write_folder(folder: Path, tables: Mapping[str, pd.DataFrame], model: Archive) -> None:
-    """No file takes its place until all are written, so that a full disk cannot mix two fits."""
+def write_folder(
+    folder: Path,
+    tables: Mapping[str, pd.DataFrame | None],
+    model: Archive,
+    write_report: Callable[[BinaryIO], None],
+) -> str:
+    """Write the results, and say what they are.
+
+    No file takes its place until all are written, so that a full disk cannot mix two fits. For the
+    same reason, an earlier table goes if this fit has none.
+    """
     folder.mkdir(parents=True, exist_ok=True)
+    present = {name: table for name, table in tables.items() if table is not None}
     with ExitStack() as stack:
-        for name, table in tables.items():
+        for name, table in present.items():
             file = stack.enter_context(replacing(folder / name))
             file.write(codecs.BOM_UTF8)  # without it, Excel reads another encoding
             write_csv(table, file)
             file.flush()
+        write_report(file := stack.enter_context(replacing(folder / REPORT)))
+        file.flush()
         write_archive(model, stack.enter_context(replacing(folder / MODEL)))
+    for name in tables.keys() - present.keys():
+        (folder / name).unlink(missing_ok=True)
+    return f"Open {folder / REPORT}. Beside it are {', '.join(present)} and {MODEL}."
 
 
 def write_table(table: pd.DataFrame, out: str | None) -> None:
@@ -54,10 +70,6 @@ def write_table(table: pd.DataFrame, out: str | None) -> None:
     with replacing(out) as file:
         file.write(codecs.BOM_UTF8)
         write_csv(table, file)
-
-
-def report_written(folder: Path, tables: Iterable[str]) -> None:
-    print(f"Wrote {', '.join(tables)} and {MODEL} in {folder}.", file=sys.stderr)
 
 
 def printable(text: str) -> str:

@@ -113,3 +113,37 @@ def test_long_ids_with_gaps_and_lists_are_written_exactly(name):
     table = read("new.csv")
     assert table["id"].tolist() == table["parent"].tolist() == [str(i or "") for i in ids]
     assert table["tags"][0] == '["a", "é"]'
+
+
+def test_covariates_seeds_and_stability_reach_the_tables_and_the_report(themed_texts, capsys):
+    texts, themes = themed_texts
+    days = pd.date_range("2020-01-01", periods=300).strftime("%d/%m/%Y")
+    columns = {"party": np.where(themes == 2, "Sky", "Land"), "date": days, "text": texts}
+    pd.DataFrame(columns).to_csv("dated.csv", index=False)
+    flags = "--by party --time date --period year --stability --seed-words space=moon,comet"
+    assert main(["topics", "dated.csv", *flags.split(), "--out", "out"]) == 0
+    assert "space: " in capsys.readouterr().out
+    shares = pd.read_csv("out/prevalence.csv").set_index(["name", "group"])["share"]["space"]
+    assert shares["Sky"] > 0.95 and shares["Land"] < 0.05
+    assert pd.read_csv("out/topics.csv")["stable"].tolist() == [True] * 3
+    assert "space" in read("out/documents.csv") and "Sky" in Path("out/report.html").read_text(
+        "utf-8"
+    )
+
+    assert main(["topics", "dated.csv", "--out", "out"]) == 0
+    assert not Path("out/prevalence.csv").exists()
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        ("--by nowhere --out out", "nowhere"),
+        ("--time topic_0 --out out", "mine"),
+        ("--by topic_0", "--out"),
+        ("--cluster key", "--by or --time"),
+        ("--seed-words moon", "NAME=WORD"),
+    ],
+)
+def test_a_wrong_covariate_or_seed_is_named_and_nothing_is_written(flags, cause, capsys):
+    assert main(["topics", "posts.csv", *flags.split()]) == 1
+    assert cause in capsys.readouterr().err and not Path("out").exists()

@@ -25,7 +25,7 @@ def read(path):
 
 
 def test_the_tables_agree_with_the_model_and_with_each_other(edges, capsys):
-    assert main(["communities", "links.csv", "--out", "out"]) == 0
+    assert main(["communities", "links.csv", "--stability", "--out", "out"]) == 0
     printed, model = capsys.readouterr(), lt.load("out/model.lt")
     assert len(printed.out.splitlines()) == 3 and "\x1b" not in printed.out
     assert f"weighted graph of 200 nodes and {len(edges):,} edges" in printed.err
@@ -39,6 +39,7 @@ def test_the_tables_agree_with_the_model_and_with_each_other(edges, capsys):
     assert abs(shares.loc[nodes["Id"]].to_numpy() - model.memberships_).max(axis=None) < 1e-6
     sizes = members.groupby("community")["member"].sum()
     assert sizes.tolist() == read("out/communities.csv")["size"].tolist()
+    assert read("out/communities.csv")["stable"].all() and Path("out/report.html").exists()
     assert read("out/connectivity.csv").shape == (3, 4)
 
 

@@ -18,6 +18,7 @@ from latent_tensor.models.communities.fitting import fit_communities
 from latent_tensor.models.communities.learnt import Learnt
 from latent_tensor.models.communities.links import Links
 from latent_tensor.models.communities.memberships import DEFAULT_CUT, main_labels, to_sparse
+from latent_tensor.models.communities.stability import community_stability
 from latent_tensor.models.communities.weighting import Weighting
 from latent_tensor.models.progress import progress_bar
 from latent_tensor.models.seeds import as_generator
@@ -144,6 +145,16 @@ class CommunityModel(BaseEstimator):
     def link_scores(self, pairs: Any) -> np.ndarray:
         """The links, or weight, that the model expects between each pair of ids."""
         return inference.score_links(self._fitted(), pairs)
+
+    def stability(self, X: Any, n_resamples: int = 5) -> pd.DataFrame:
+        """Each community's `stability` in refits to parts of `X`, and whether it is `stable`."""
+        return community_stability(self, X, n_resamples)
+
+    def report(self, path: str | os.PathLike[str], *, title: str | None = None) -> None:
+        """Write one HTML file that works offline."""
+        from latent_tensor.report.communities import write_community_report
+
+        write_community_report(self, path, title=title)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns of `transform`: community_0, community_1, …"""
