@@ -4,10 +4,12 @@ import re
 import runpy
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 from latent_tensor.datasets import make_communities
 
+matplotlib.use("agg")
 ROOT = Path(__file__).parents[1]
 
 

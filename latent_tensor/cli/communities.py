@@ -17,11 +17,11 @@ from latent_tensor.metrics.memberships import as_memberships
 from latent_tensor.models.communities.estimator import CommunityModel
 from latent_tensor.models.communities.memberships import DEFAULT_CUT
 from latent_tensor.models.communities.saving import to_archive
+from latent_tensor.models.display import printable
 from latent_tensor.report.communities import write_community_report
 
 _TABLES = ("communities.csv", "nodes.csv", "members.csv", "connectivity.csv", "edges.csv")
 _MAX_SHARE_COLUMNS = 30  # of nodes.csv; members.csv always has every share
-_PRINTED = 50
 
 
 def run(options: Namespace) -> None:
@@ -35,33 +35,16 @@ def run(options: Namespace) -> None:
         random_state=options.seed,
     )
     graph = _read(options.file, options, options.directed, options.bipartite)
-    table = summarise(model.fit(graph))
-    if options.stability:
-        table = table.join(model.stability(graph)[["stability", "stable"]])
+    table = model.fit(graph).describe()
+    central = (_ids(pd.Index(nodes, dtype=object)) for nodes in table["central"])
+    table["central"] = ["; ".join(map(str, nodes)) for nodes in central]
+    stability = model.stability(graph)[["stability", "stable"]] if options.stability else None
+    table = pd.concat([table, stability], axis=1)
     title = f"Communities in {Path(options.file).name}"
     written = None if folder is None else _write(folder, model, graph, table, title)
-    print_communities(model, table)
+    output.print_model(model, stability)
     if written:
         print(written, file=sys.stderr)
-
-
-def summarise(model: CommunityModel) -> pd.DataFrame:
-    """`describe()`, with the central members as text."""
-    table = model.describe()
-    central = (_ids(pd.Index(nodes, dtype=object)) for nodes in table["central"])
-    return table.assign(central=["; ".join(map(str, nodes)) for nodes in central])
-
-
-def print_communities(model: CommunityModel, table: pd.DataFrame) -> None:
-    """A line for each of the largest communities, with its size and central members."""
-    for community, row in table.head(_PRINTED).iterrows():
-        flag = "" if row.get("stable", True) else "  [unstable]"
-        print(f"{community:>3} {row['size']:>7,}  {output.printable(row['central'])}{flag}")
-    print(
-        f"Communities: {len(table):,}. Modularity: {model.modularity_:.3f}. "
-        f"Unassigned nodes: {(model.labels_ < 0).sum():,}.",
-        file=sys.stderr,
-    )
 
 
 def apply(model: CommunityModel, options: Namespace) -> pd.DataFrame:
@@ -88,7 +71,7 @@ def _read(path: str, options: Namespace, directed: bool | None, bipartite: bool 
     except ValueError as error:
         raise ValueError(_as_flags(str(error))) from None
     for line in _as_flags(str(graph.summary)).splitlines():
-        print(output.printable(line), file=sys.stderr)
+        print(printable(line), file=sys.stderr)
     return graph
 
 

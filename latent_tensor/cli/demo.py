@@ -2,8 +2,6 @@
 
 import time
 
-from latent_tensor.cli.communities import print_communities, summarise
-from latent_tensor.cli.topics import print_topics
 from latent_tensor.datasets import load_docstrings, load_imports
 from latent_tensor.models.communities.estimator import CommunityModel
 from latent_tensor.models.topics.estimator import TopicModel
@@ -13,15 +11,14 @@ def main() -> None:
     docstrings = load_docstrings()
     print(f"Fitting 20 topics to {len(docstrings):,} docstrings. The first run also compiles.")
     start = time.perf_counter()
-    print_topics(TopicModel(n_topics=20).fit(docstrings["text"]).topics())
+    print(TopicModel(n_topics=20).fit(docstrings["text"]))
     print(f"That took {time.perf_counter() - start:.1f} s.")
     print("For your own texts: latent-tensor topics FILE --out DIR")
 
     imports = load_imports()
     print(f"\nFinding communities of modules in {len(imports):,} imports.")
     start = time.perf_counter()
-    model = CommunityModel().fit(imports)
-    print_communities(model, summarise(model))
+    print(CommunityModel().fit(imports))
     print(f"That took {time.perf_counter() - start:.1f} s.")
     print("For your own graph: latent-tensor communities FILE --out DIR")
 

@@ -10,6 +10,7 @@ from typing import BinaryIO
 import pandas as pd
 
 from latent_tensor.cli.export import write_csv
+from latent_tensor.models.display import Displayed, as_lines
 from latent_tensor.storage import Archive, replacing, write_archive
 
 MODEL, REPORT = "model.lt", "report.html"
@@ -72,9 +73,13 @@ def write_table(table: pd.DataFrame, out: str | None) -> None:
         write_csv(table, file)
 
 
-def printable(text: str) -> str:
-    """Without any character that could steer a terminal."""
-    return "".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in text)
+def print_model(model: Displayed, stability: pd.DataFrame | None) -> None:
+    """A line for each component on standard output, and the caption on standard error."""
+    caption, overview = model._overview()
+    if stability is not None:
+        overview["stability"] = ["" if stable else "[unstable]" for stable in stability["stable"]]
+    print(*as_lines(overview, None), sep="\n")
+    print(caption, file=sys.stderr)
 
 
 def beside(given: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

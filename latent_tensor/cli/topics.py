@@ -46,24 +46,13 @@ def run(options: Namespace) -> None:
         random_state=options.seed,
     )
     topics = model.fit(corpus).set_params(preparation=preparation).topics()
-    if options.stability:
-        topics = topics.join(model.stability(corpus)[["stability", "stable"]])
+    stability = model.stability(corpus)[["stability", "stable"]] if options.stability else None
+    topics = pd.concat([topics, stability], axis=1)
     written = None if folder is None else _write(folder, model, corpus, topics, options)
     print(model.summary_, file=sys.stderr)
-    print_topics(topics)
+    output.print_model(model, stability)
     if written:
         print(written, file=sys.stderr)
-
-
-def print_topics(topics: pd.DataFrame) -> None:
-    """A line for each row of a model's `topics()`."""
-    for topic, row in topics.iterrows():
-        name = "" if row["name"] == f"topic_{topic}" else f"{row['name']}: "
-        flags = ", ".join(
-            filter(None, [row["flag"], "" if row.get("stable", True) else "unstable"])
-        )
-        line = f"{name}{row['words']}" + (f"  [{flags}]" if flags else "")
-        print(f"{topic:>3} {row['share']:>6.1%}  {output.printable(line)}")
 
 
 def _preparation(options: Namespace) -> TextPreparation:

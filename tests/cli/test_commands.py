@@ -122,7 +122,7 @@ def test_covariates_seeds_and_stability_reach_the_tables_and_the_report(themed_t
     pd.DataFrame(columns).to_csv("dated.csv", index=False)
     flags = "--by party --time date --period year --stability --seed-words space=moon,comet"
     assert main(["topics", "dated.csv", *flags.split(), "--out", "out"]) == 0
-    assert "space: " in capsys.readouterr().out
+    assert "space:  " in capsys.readouterr().out
     shares = pd.read_csv("out/prevalence.csv").set_index(["name", "group"])["share"]["space"]
     assert shares["Sky"] > 0.95 and shares["Land"] < 0.05
     assert pd.read_csv("out/topics.csv")["stable"].tolist() == [True] * 3

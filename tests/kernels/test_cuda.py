@@ -110,3 +110,12 @@ def test_corpus_larger_than_the_card_streams_to_the_same_result():
     finally:
         pool.set_limit(size=0)
     assert match_topics(resident.components_, streamed.components_)[1].max() < 1e-3
+
+
+@needs_gpu
+@pytest.mark.parametrize("settings", [{}, {"n_topics": 6, "seed_words": {"first": [0, 1]}}])
+def test_a_chosen_number_and_seeds_give_the_cpus_topics(settings):
+    counts = make_topics(3000, 400, 6).counts
+    cpu, gpu = (lt.TopicModel(device=name, **settings).fit(counts) for name in ("cpu", "cuda"))
+    assert gpu.n_topics_ == cpu.n_topics_
+    assert match_topics(cpu.components_, gpu.components_)[1].max() < 0.02

@@ -20,6 +20,7 @@ from latent_tensor.models.communities.links import Links
 from latent_tensor.models.communities.memberships import DEFAULT_CUT, main_labels, to_sparse
 from latent_tensor.models.communities.stability import community_stability
 from latent_tensor.models.communities.weighting import Weighting
+from latent_tensor.models.display import Displayed
 from latent_tensor.models.progress import progress_bar
 from latent_tensor.models.seeds import as_generator
 from latent_tensor.storage import replacing, write_archive
@@ -27,7 +28,7 @@ from latent_tensor.storage import replacing, write_archive
 MAX_COMMUNITIES = 2000
 
 
-class CommunityModel(BaseEstimator):
+class CommunityModel(Displayed, BaseEstimator):
     """Overlapping communities from 3-star moments, refined by likelihood.
 
     The degree-corrected mixed-membership block model: nodes i and j link at a rate proportional to
@@ -165,6 +166,18 @@ class CommunityModel(BaseEstimator):
         archive = saving.to_archive(self)
         with replacing(path) as file:
             write_archive(archive, file)
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        table = self.describe()
+        columns = {
+            "size": table["size"].map("{:,}".format),
+            "central": table["central"].map(lambda nodes: "; ".join(map(str, nodes))),
+        }
+        caption = (
+            f"Communities: {len(table):,}. Modularity: {self.modularity_:.3f}. "
+            f"Unassigned nodes: {(self.labels_ < 0).sum():,}."
+        )
+        return caption, pd.DataFrame(columns)
 
     def _most(self) -> int | None:
         for name in "exact", "refine":

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from latent_tensor.data import Corpus
 from latent_tensor.metrics.coherence import exclusivity
+from latent_tensor.models.display import Displayed
 from latent_tensor.models.topics import names, tables
 from latent_tensor.models.topics.correlation import topic_correlations
 from latent_tensor.models.topics.examples import representative_documents
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.topics.estimator import TopicModel
 
 
-class TopicPresentation(ABC):
+class TopicPresentation(Displayed):
     """The half of `TopicModel` that learns nothing."""
 
     components_: np.ndarray
@@ -188,6 +189,16 @@ class TopicPresentation(ABC):
         from latent_tensor.report.export import to_pyldavis
 
         return to_pyldavis(self._model(), X)
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        table, summary = self.topics(), self._model().summary_
+        columns = {
+            "share": table["share"].map("{:.1%}".format),
+            "name": ["" if names.is_numbered(name) else f"{name}:" for name in self.names_],
+            "words": table["words"],
+            "flag": [flag and f"[{flag}]" for flag in table["flag"]],
+        }
+        return f"Topics: {len(table):,}. Documents: {summary.documents:,}.", pd.DataFrame(columns)
 
     def _model(self) -> "TopicModel":
         check_is_fitted(self)
