@@ -14,7 +14,9 @@ use() {
 import latent_tensor as lt
 assert 'site-packages' in lt.__file__
 pets, money = lt.load('out/model.lt').transform(['cat fur', 'bank rate']).argmax(axis=1)
-assert pets != money"
+assert pets != money
+lt.load('out/model.lt').report('report.html')
+assert 'startShell' in open('report.html', encoding='utf-8').read()"
 }
 
 "${PYTHON:-python3}" -m venv venv

@@ -46,7 +46,8 @@ def bubble_map(affinity: np.ndarray, sizes: np.ndarray) -> dict[str, Any]:
         graph = sparse.csr_matrix((lengths, (first, second)), (n, n))
         points = _keep_distances(csgraph.shortest_path(graph, directed=False))
     points = _separate(_fill_frame(points, radii), radii)
-    ranks = strengths.argsort(kind="stable").argsort() / max(len(strengths) - 1, 1)
+    first, second, strengths = (x[strengths > 0] for x in (first, second, strengths))
+    ranks = np.searchsorted(np.sort(strengths), strengths) / max(len(strengths) - 1, 1)
     links = zip(first.tolist(), second.tolist(), ranks.round(2).tolist(), strict=True)
     return {
         "width": WIDTH,
@@ -56,7 +57,12 @@ def bubble_map(affinity: np.ndarray, sizes: np.ndarray) -> dict[str, Any]:
     }
 
 
-def nearest(affinity: np.ndarray, n: int) -> np.ndarray:
+def neighbours(affinity: np.ndarray, n: int) -> list[list[int]]:
+    """Each component's `n` nearest, without those to which it has no affinity."""
+    return [row[affinity[i, row] > 0].tolist() for i, row in enumerate(_nearest(affinity, n))]
+
+
+def _nearest(affinity: np.ndarray, n: int) -> np.ndarray:
     """Each row's `n` largest columns apart from its own, falling."""
     others = np.where(np.eye(len(affinity), dtype=bool), -np.inf, affinity)
     return np.argsort(-others, axis=1, kind="stable")[:, : min(n, len(affinity) - 1)]
@@ -73,7 +79,7 @@ def _distances(affinity: np.ndarray) -> np.ndarray:
 def _mutual(affinity: np.ndarray) -> np.ndarray:
     """High where each of a pair is among the other's nearest, so that no hub gathers them all."""
     ranks = np.zeros(affinity.shape)
-    order = nearest(affinity, len(affinity))
+    order = _nearest(affinity, len(affinity))
     np.put_along_axis(ranks, order, np.arange(len(affinity) - 1.0), axis=1)
     return 1 / ((1 + ranks) * (1 + ranks.T))
 
@@ -81,7 +87,7 @@ def _mutual(affinity: np.ndarray) -> np.ndarray:
 def _nearest_pairs(affinity: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each component with its nearest few, and a spanning tree that keeps the map in one piece."""
     linked = csgraph.minimum_spanning_tree(_distances(affinity)).toarray() > 0
-    np.put_along_axis(linked, nearest(affinity, _NEIGHBOURS), True, axis=1)
+    np.put_along_axis(linked, _nearest(affinity, _NEIGHBOURS), True, axis=1)
     return np.nonzero(np.triu(linked | linked.T))
 
 

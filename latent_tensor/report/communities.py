@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from latent_tensor.report.arrangement import bubble_map, nearest
+from latent_tensor.report.arrangement import bubble_map, neighbours
 from latent_tensor.report.labels import shorten
 from latent_tensor.report.page import Page, Target, significant
 
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 MAX_MEMBERS = 30_000  # listed in all
 _BRIDGES, _NEIGHBOURS, _NAME_LENGTH = 2000, 5, 80
 _SHARES_SHOWN, _LEAST_SHARE = 4, 0.03
-# The heat map has a byte a cell: log₂ of the rate, from −12 to 12 in tenths.
-_STEPS_PER_DOUBLING, _CHANCE_CODE = 10, 120
+# The heat map has a byte a cell: log₂ of the rate, from −16 to 16 in eighths.
+_STEPS_PER_DOUBLING, _CHANCE_CODE = 8, 128
+_MOST_WITH_EXACT_RATES = 200
 
 
 def write_community_report(
@@ -34,7 +35,7 @@ def write_community_report(
     listed = [positions_of(ids, group[:depth]) for group in groups]
     bridging = positions_of(ids, bridges.index.tolist())
     shown = pd.Index(pd.unique(np.concatenate([*listed, bridging])))
-    affinity = community_affinity(model, sizes)
+    affinity = _affinity(model, sizes)
     codes = np.log2(np.maximum(rates, 1e-9)) * _STEPS_PER_DOUBLING + _CHANCE_CODE
     data = {
         "map": bubble_map(affinity, sizes),
@@ -44,13 +45,14 @@ def write_community_report(
         "main": table["main"].tolist(),
         "conductance": significant(table["conductance"], 2),
         "inside": significant(np.diag(rates)),
-        "neighbours": nearest(affinity, _NEIGHBOURS).tolist(),
+        "neighbours": neighbours(affinity, _NEIGHBOURS),
         "members": [shown.get_indexer(group).tolist() for group in listed],
         "bridges": shown.get_indexer(bridging).tolist(),
         "nodes": [shorten(node, _NAME_LENGTH) for node in ids[shown].tolist()],
         "shares": _largest_shares(share_matrix(model)[shown.to_numpy()]),
         "rates": {
             "codes": base64.b64encode(codes.round().clip(0, 255).astype(np.uint8, "C")).decode(),
+            "exact": significant(rates.ravel(), 2) if len(rates) <= _MOST_WITH_EXACT_RATES else [],
             "chance": _CHANCE_CODE,
             "steps": _STEPS_PER_DOUBLING,
         },
@@ -69,10 +71,14 @@ def write_community_report(
     page.write(file_or_path)
 
 
-def community_affinity(model: "CommunityModel", sizes: np.ndarray) -> np.ndarray:
-    """About the links between two communities over the geometric mean of their sizes."""
-    rates = model.connectivity_.to_numpy()
-    return (rates + rates.T) * np.sqrt(np.outer(sizes, sizes))
+def _affinity(model: "CommunityModel", sizes: np.ndarray) -> np.ndarray:
+    """About the links between two communities over the geometric mean of their sizes.
+
+    No rate is quite 0, so a pair that is expected to have under half a link counts as unlinked.
+    """
+    rates, pairs = model.connectivity_.to_numpy(), np.outer(sizes, sizes) / sizes.sum() ** 2
+    links = (rates + rates.T) * pairs * model.summary_.n_edges
+    return np.where(links < 0.5, 0, links / np.sqrt(pairs))
 
 
 def share_matrix(model: "CommunityModel") -> sparse.csr_array:

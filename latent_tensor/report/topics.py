@@ -9,7 +9,7 @@ from scipy import sparse
 from latent_tensor.data import Corpus
 from latent_tensor.metrics import top_words
 from latent_tensor.models.topics.examples import representative_documents
-from latent_tensor.report.arrangement import bubble_map, nearest
+from latent_tensor.report.arrangement import bubble_map, neighbours
 from latent_tensor.report.covariates import covariate_data
 from latent_tensor.report.labels import excerpt, given_name, shorten
 from latent_tensor.report.page import Page, Target, significant
@@ -54,7 +54,7 @@ def write_topic_report(
         "groups": None,
         "trend": None,
         "map": bubble_map(affinity, model.shares_),
-        "neighbours": nearest(affinity, _NEIGHBOURS).tolist(),
+        "neighbours": neighbours(affinity, _NEIGHBOURS),
         "names": [shorten(given_name(*pair) or "", _NAME_LENGTH) for pair in table["name"].items()],
         "flags": table["flag"].tolist(),
         **{name: significant(table[name], 4) for name in ("share", "coherence", "exclusivity")},

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 N_SHOWN, STEP = 20, 0.05
 MAX_SEARCHED = 20_000  # the most frequent words, beside those shown
 _WORD_LENGTH = 40
+_DIGITS = 7  # with fewer, the page would rank near ties otherwise than the model
 _USERS, _LEAST_USE = 6, 0.04  # the topics kept for each word, and their least share of it
 
 
@@ -29,10 +30,10 @@ def word_data(model: "TopicModel") -> dict[str, Any]:
         "nShown": N_SHOWN,
         "nWords": len(overall),
         "words": [shorten(word, _WORD_LENGTH) for word in model_words(model)[columns]],
-        "overall": significant(overall[columns], 4),
+        "overall": significant(overall[columns], _DIGITS),
         "candidates": [np.searchsorted(columns, own).tolist() for own in candidates],
         "probabilities": [
-            significant(topic[own], 4) for topic, own in zip(topics, candidates, strict=True)
+            significant(topic[own], _DIGITS) for topic, own in zip(topics, candidates, strict=True)
         ],
         "users": [_users(shares * topics[:, word] / overall[word]) for word in columns],
     }

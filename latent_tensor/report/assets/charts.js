@@ -32,6 +32,7 @@ function drawGroups(topic) {
   const row = clamp(216 / labels.length, 20, 40), bottom = row * labels.length + 4;
   const ticks = shareTicks(reach(values));
   const x = (share) => left + (right - left) * Math.min(share / ticks.at(-1)[0], 1);
+  const ending = (high) => (high > ticks.at(-1)[0] ? "m-5 -4l5 4l-5 4" : "m0 -4v8");
   root.setAttribute("height", bottom + 20);
   root.replaceChildren(
     ...ticks.flatMap(([share, label]) => [
@@ -42,7 +43,7 @@ function drawGroups(topic) {
       svg("g", { transform: `translate(0 ${row * (i + 0.5)})`, tip: () => [labels[i], ...words] },
         svg("text", { class: "group", x: left - 10, y: 4, "text-anchor": "end" }, names[i]),
         svg("rect", { x: left, y: -0.34 * row, width: x(share) - left, height: 0.68 * row, rx: 3, fill: "var(--fill)" }),
-        svg("path", { d: `M${x(low)} -4v8m0 -4H${x(high)}m0 -4v8`, stroke: "var(--deep)", "stroke-width": 1.3 }),
+        svg("path", { d: `M${x(low)} -4v8m0 -4H${x(high)}${ending(high)}`, fill: "none", stroke: "var(--deep)", "stroke-width": 1.3 }),
         svg("circle", { cx: x(share), r: 3, fill: "var(--deep)" }),
         svg("text", { class: "group", x: width, y: 4, "text-anchor": "end" }, percent(share)))));
 }
@@ -88,9 +89,9 @@ function drawTrend(topic) {
     ]),
     ...named.map((i) => svg("text", { x: x(i), y: bottom + 17, "text-anchor": "middle" }, labels[i])),
     ...range(3).flatMap((depth) => layers.map((layer) => layer[depth])));
-  byId("trend-key").replaceChildren(...(lines.length > 1 ? lines : []).flatMap(({ name }, i) =>
-    [html("i", { style: { background: colour(i) } }), ` ${name}`]));
+  byId("trend-key").replaceChildren(...(lines.length > 1 ? lines : []).map(({ name }, i) =>
+    html("span", {}, html("i", { style: { background: colour(i) } }), name)));
   if (values.flat().some((value) => value.few)) {
-    byId("trend-key").append(html("i", { class: "hollow" }), ` Under ${FEW_DOCUMENTS} documents`);
+    byId("trend-key").append(html("span", {}, html("i", { class: "hollow" }), `Under ${FEW_DOCUMENTS} documents`));
   }
 }

@@ -8,10 +8,15 @@ const sharesOf = (node) =>
 const namesOf = (group) => group.map((node) => nodes[node]).join(", ");
 // Ids that are mere numbers would make poor names.
 const named = nodes.some((node) => !/^-?\d+$/.test(node));
-const items = members.map((group, i) => ({
+// A hub is central in many communities, and should name only its main one.
+const leaders = members.map((group, i) => {
+  const first = group.slice(0, 30), isMain = (node) => DATA.shares[node][0] === i;
+  return [...first.filter(isMain), ...first.filter((node) => !isMain(node))].slice(0, 8);
+});
+const items = leaders.map((group, i) => ({
   title: named ? namesOf(group.slice(0, 2)) : `Community ${i}`,
-  lines: named ? group.slice(0, 3).map((node) => nodes[node]) : [],
-  detail: namesOf(group.slice(named ? 2 : 0, 8)),
+  lines: named ? group.map((node) => nodes[node]) : [],
+  detail: namesOf(group.slice(named ? 2 : 0)),
   size: whole(DATA.sizes[i]),
   sizeInWords: counted(DATA.sizes[i], "member"),
   related: DATA.neighbours[i],

@@ -65,7 +65,7 @@ function onWidth(element, draw) {
   }).observe(element);
 }
 
-const decimal = new Intl.NumberFormat("en", { maximumFractionDigits: 4 }).format;
+const decimal = new Intl.NumberFormat("en", { maximumFractionDigits: 6 }).format;
 const whole = (value) => decimal(Math.round(value));
 const fixed = (value) => (value == null ? "–" : value.toFixed(2).replace("-", "−"));
 const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.00995 ? 2 : 1)}%`;

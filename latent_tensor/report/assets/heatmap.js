@@ -2,16 +2,18 @@
 
 function makeHeatmap(items) {
   const canvas = byId("heatmap"), { order } = DATA.map;
-  const { chance, steps } = DATA.rates, codes = atob(DATA.rates.codes);
-  const doublings = (a, b) => (codes.charCodeAt(a * COUNT + b) - chance) / steps;
+  const { chance, steps, exact } = DATA.rates, codes = atob(DATA.rates.codes);
+  const doublings = (a, b) =>
+    exact.length ? Math.log2(exact[a * COUNT + b]) : (codes.charCodeAt(a * COUNT + b) - chance) / steps;
   const times = (power) => `${decimal((2 ** power).toPrecision(2))}×`;
-  const MARGIN = 30, KEY = 70;
+  const MARGIN = 30, KEY = 84;
   const tally = new Uint32Array(256);
   for (let i = 0; i < codes.length; i++) tally[codes.charCodeAt(i)]++;
   // The scale runs from the second percentile to the largest rate, and always holds chance.
   let side = 1, below = 0;
   const low = Math.min((tally.findIndex((n) => (below += n) > 0.02 * codes.length) - chance) / steps, -1);
-  const high = Math.max((tally.findLastIndex((n) => n) - chance) / steps, 1);
+  const top = exact.length ? Math.log2(largest(exact)) : (tally.findLastIndex((n) => n) - chance) / steps;
+  const high = Math.max(top, 1);
   const level = (power) => clamp(power < 0 ? 1 - power / low : 1 + power / high, 0, 2) / 2;
 
   const STOPS = [[248, 251, 244], [184, 227, 200], [78, 180, 196], [40, 100, 172], [18, 30, 90]];
@@ -82,8 +84,7 @@ function makeHeatmap(items) {
   canvas.onpointermove = (event) => {
     const pair = pairAt(event);
     if (!pair) return hideTip();
-    const hedge = { 0: "At most", 255: "At least" }[codes.charCodeAt(pair[0] * COUNT + pair[1])] ?? "About";
-    showTip(event, [`${hedge} ${times(doublings(...pair))} chance`, ...pair.map((i) => `${i} · ${items[i].title}`)]);
+    showTip(event, [`${exact.length ? "" : "About "}${times(doublings(...pair))} chance`, ...pair.map((i) => `${i} · ${items[i].title}`)]);
   };
   canvas.onpointerleave = hideTip;
   canvas.onclick = (event) => pairAt(event) && shell.select(pairAt(event)[0]);

@@ -67,10 +67,11 @@ function makeMap(items, select) {
 
     visible.forEach((i, rank) => {
       const [x, y, r] = at[i], digits = String(i), { lines } = items[i];
-      const size = clamp(Math.min(r / 3.4, (1.8 * r) / widthOf(lines[0] ?? "")), 10, 16);
-      const fits = (line, n) => r > 16 + 15 * n && widthOf(line) * size < (n ? 1.55 * r : 2 * r + 4);
-      const cut = lines.slice(0, 3).map((line) => (r > 34 ? shorten(line, Math.floor((3.2 * r) / size)) : line));
-      const inside = cut.slice(0, [...cut.map(fits), false].indexOf(false));
+      const [first = "", ...others] = lines;
+      const size = clamp(Math.min(r / 3.4, (1.8 * r) / widthOf(first)), 10, 14);
+      const lead = widthOf(first) * size < 2 * r + 2 ? first : r > 34 && shorten(first, Math.floor((3.3 * r) / size));
+      const room = lead && r > 16 ? Math.min(Math.ceil((r - 16) / 15), 3) : 0;
+      const inside = [lead, ...others.filter((line) => widthOf(line) * size < 1.55 * r)].slice(0, room);
       const top = y - 0.6 * size * inside.length, small = clamp(r / 1.2, 8, size);
       if (r > 0.3 * small * digits.length + 1.5) write(digits, x, top, small, { paint: i });
       inside.forEach((line, n) => write(line, x, top + 1.2 * size * (n + 1), size, { class: "name" }));

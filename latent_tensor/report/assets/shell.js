@@ -2,7 +2,7 @@
 //
 // A report gives:
 //   items:   for each component {title, detail, size, sizeInWords, flag, figures, related}, and
-//            the lines of its label on the map
+//            lines, the candidates for its label on the map
 //   search:  from a folded query to {hits: Map(component → a line for the list), summary}
 //   show:    draws its own panels for a component
 

@@ -17,7 +17,7 @@ const items = range(COUNT).map((i) => {
   const first = ranked(i, +slider.defaultValue).map(([word]) => words[word]), name = DATA.names[i];
   return {
     title: name || first.slice(0, 3).join(" · "),
-    lines: name ? [name] : first.slice(0, 2),
+    lines: name ? [name] : first.slice(0, 3),
     detail: first.slice(name ? 0 : 3, 10).join(", "),
     size: percent(DATA.share[i]),
     sizeInWords: `${percent(DATA.share[i])} of the text`,
@@ -55,7 +55,9 @@ function search(query) {
 
 function showWords() {
   const topic = shell.chosen, shown = ranked(topic, +slider.value);
-  const most = largest(shown.map(([word]) => overall[word]));
+  // A very common word's grey bar fades out, or it would dwarf the topic's own.
+  const mostOwn = largest(shown.map(([, p]) => p)) * DATA.share[topic];
+  const most = Math.min(largest(shown.map(([word]) => overall[word])), 1.7 * mostOwn);
   const bar = (mass, kind) => html("i", { class: kind, style: { width: `${Math.min(100 * mass / most, 100)}%` } });
   byId("weight").textContent = `λ = ${fixed(+slider.value)}`;
   byId("words").replaceChildren(...shown.map(([word, p]) => {
@@ -66,7 +68,7 @@ function showWords() {
       tip: () => [words[word], `${percent(p)} of this topic`, `${percent(Math.min(own / overall[word], 1))} of its uses are here`],
     },
       html("span", { class: "cut" }, words[word]),
-      html("span", { class: "bar" }, bar(overall[word], ""), bar(own, "own")),
+      html("span", { class: "bar" }, bar(overall[word], overall[word] > most ? "beyond" : ""), bar(own, "own")),
       html("span", { class: "amount" }, whole(own * DATA.tokens)));
   }));
 }

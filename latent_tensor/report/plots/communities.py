@@ -109,7 +109,7 @@ def _named_bars(
     (ax,) = canvas.panels(ax, 1, (7, 1 + 0.24 * len(nodes)))
     values = shares[positions].toarray()
     lefts = values.cumsum(axis=1) - values
-    for i in np.flatnonzero(values.any(axis=0)):
+    for i in np.flatnonzero(values.any(axis=0)).tolist():
         rows = np.flatnonzero(values[:, i])
         bars = ax.barh(rows, values[rows, i], left=lefts[rows, i], color=canvas.colour(i))
         numbers = [str(i) if share >= 0.06 else "" for share in values[rows, i]]

@@ -78,7 +78,7 @@ def plot_trends(prevalence: pd.DataFrame, topics: Topics = None, *, ax: Any = No
             if each is axes[-1]:
                 canvas.add_legend(each, lines, groups)
         if over_time:
-            each.set_ylim(0, min(rows["high"].max(), 2 * rows["share"].max()) * 1.05 or 1)
+            each.set_ylim(0, np.fmin(rows["high"].max(), 2 * rows["share"].max()) * 1.05 or 1)
         _title(each, topic, names[topic])
     return axes[0] if single else axes
 
