@@ -129,7 +129,8 @@ def _document_table(documents: Corpus, proportions: np.ndarray, names: list[str]
     """Label, the input's other columns, the largest topic, and all proportions."""
     values = np.asarray(proportions)
     results = pd.DataFrame(rounded(values), columns=names)
-    results.insert(0, "main_topic", values.argmax(axis=1), allow_duplicates=True)
+    results = results.rename(columns={"main_topic": "main_topic_share"})  # a topic's own name
+    results.insert(0, "main_topic", values.argmax(axis=1))
     given = documents.index.to_frame(index=False, name=documents.index.name or "document")
     if documents.metadata is not None:
         given = pd.concat([given, documents.metadata.reset_index(drop=True)], axis=1)

@@ -40,6 +40,10 @@ _NO_STRUCTURE = (
     "Words meet in these documents no more than by chance, so one topic was fitted. They may be "
     "noise, or too few or too short. Set n_topics to fit more anyway."
 )
+_ALL_JUNK = (
+    "No topic's words meet more than chance allows, so all are flagged as junk. The documents may "
+    "be noise, or too few or too short."
+)
 
 
 class TopicModel(TopicPresentation, TransformerMixin, BaseEstimator):
@@ -212,6 +216,8 @@ class TopicModel(TopicPresentation, TransformerMixin, BaseEstimator):
         self.notes_ = fit.diagnostics.notes(n_topics or 0) + (seeds.notes if seeds else [])
         if n_topics is None and len(top) == 1:
             self.notes_.append(_NO_STRUCTURE)
+        elif len(top) > 1 and self.junk_.all():
+            self.notes_.append(_ALL_JUNK)
         for note in self.notes_:
             warnings.warn(note, stacklevel=3)
         return corpus
