@@ -96,7 +96,8 @@ def _write(
         _document_table(corpus, proportions, model.names_),
         model.prevalence(corpus, **covariates) if covariates else None,
     )
-    title = f"Topics in {Path(options.file[0]).name}"
+    first, *others = options.file
+    title = f"Topics in {Path(first).name}" + f" and {len(others):,} more" * bool(others)
     report = partial(
         write_topic_report, documents=corpus, proportions=proportions, title=title, **covariates
     )

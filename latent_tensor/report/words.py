@@ -35,7 +35,7 @@ def word_data(model: "TopicModel") -> dict[str, Any]:
         "probabilities": [
             significant(topic[own], _DIGITS) for topic, own in zip(topics, candidates, strict=True)
         ],
-        "users": [_users(shares * topics[:, word] / overall[word]) for word in columns],
+        "users": _users(topics.T[columns] * shares / overall[columns, None]),
     }
 
 
@@ -55,8 +55,10 @@ def relevant_words(topic: np.ndarray, overall: np.ndarray) -> np.ndarray:
     ]
 
 
-def _users(uses: np.ndarray) -> list[int]:
-    """Topic, percent, topic, percent, … of one word's uses, the largest first."""
-    topics = np.flatnonzero(uses >= min(_LEAST_USE, uses.max()))
-    topics = topics[np.argsort(-uses[topics], kind="stable")[:_USERS]]
-    return [x for topic in topics.tolist() for x in (topic, round(100 * uses[topic]))]
+def _users(uses: np.ndarray) -> list[list[int]]:
+    """Topic, percent, topic, percent, … of each word's (row's) uses, the largest first."""
+    topics = np.argsort(-uses, axis=1, kind="stable")[:, :_USERS]
+    largest = np.take_along_axis(uses, topics, axis=1)
+    counts = np.maximum((largest >= _LEAST_USE).sum(axis=1), 1).tolist()
+    pairs = np.stack([topics, np.rint(100 * largest).astype(int)], axis=2).reshape(len(uses), -1)
+    return [row[: 2 * count] for row, count in zip(pairs.tolist(), counts, strict=True)]

@@ -123,7 +123,7 @@ def test_a_file_gives_the_same_table_as_its_frame(posts, tmp_path):
 def test_documents_without_words_or_a_group_are_counted_and_left_out(posts):
     model, table = posts[0], posts[1].copy()
     table.loc[:4, "Theme"], table.loc[10:11, "text"] = None, ""
-    with pytest.warns(UserWarning, match="5 of 300 documents have no value for by"):
+    with pytest.warns(UserWarning, match="5 of 300 documents have no value for 'Theme'"):
         found = topic_prevalence(model, table, by="Theme")
     assert found.attrs["missing"] == {"by": 5, "words": 2}
     assert found.query("topic == 0")["n_documents"].sum() == 293

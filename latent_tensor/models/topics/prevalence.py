@@ -60,7 +60,9 @@ def topic_prevalence(
     for role, n in cells.missing.items():
         if n:
             fate = "each is its own cluster" if role == "cluster" else "they are left out"
-            message = f"{n:,} of {len(corpus):,} documents have no value for {role}: {fate}."
+            given = {"by": by, "time": time, "cluster": cluster}[role]
+            name = repr(given) if isinstance(given, str) else role
+            message = f"{n:,} of {len(corpus):,} documents have no value for {name}: {fate}."
             warnings.warn(message, stacklevel=2)
     return table
 
