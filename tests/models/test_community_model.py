@@ -226,3 +226,5 @@ def test_a_new_user_is_not_taken_for_the_item_of_the_same_id():
     model = lt.CommunityModel().fit(pd.DataFrame({"user_id": users + 100, "item_id": items}))
     placed = model.predict(pd.DataFrame({"user_id": 5, "item_id": [20, 21, 22]}))
     assert placed[5] == model.labels_[20] != model.labels_[5]
+    namesake, stranger = model.link_scores(pd.DataFrame({"item_id": 20, "user_id": [5, 999]}))
+    assert namesake == stranger > 0

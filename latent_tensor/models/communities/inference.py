@@ -19,11 +19,18 @@ _UNSEEN_LINKS = 0.5  # added to each degree: Jeffreys' prior for a Poisson rate
 
 def score_links(learnt: Learnt, pairs: Any) -> np.ndarray:
     """The expected links between each pair. A node of which nothing is known links by chance."""
-    edges, kind = as_edges(pairs, weight=None), learnt.summary.kind
+    kind, ends = learnt.summary.kind, learnt.summary.columns
+    # The columns of the fit say which end is which, in whatever order they come.
+    named = bool(ends) and isinstance(pairs, pd.DataFrame) and set(ends) <= set(pairs.columns)
+    source, target = ends if named else (None, None)
+    edges = as_edges(pairs, weight=None, source=source, target=target)
     sources = locate(learnt.nodes, edges.sources, 0)
     targets = locate(learnt.nodes, edges.targets, 1)
     if len(sources):
         _check_known(learnt, np.concatenate([sources, targets]), edges.sources)
+    if named and learnt.sides is not None:  # an id on the wrong side is a namesake
+        sources = np.where(learnt.sides[sources], -1, sources)
+        targets = np.where(learnt.sides[targets], targets, -1)
     possible = (sources != targets) | (sources < 0)
     if learnt.sides is not None:
         swapped = np.where(
@@ -34,8 +41,8 @@ def score_links(learnt: Learnt, pairs: Any) -> np.ndarray:
 
     halves = 2 if kind == "undirected" else 1
     scores = np.full(len(sources), 1 / halves / learnt.degrees[:, 0].sum())
-    for column, ends in enumerate((sources, targets)):
-        scores *= halves * learnt.degrees[ends, column] * (ends >= 0) + _UNSEEN_LINKS
+    for column, rows in enumerate((sources, targets)):
+        scores *= halves * learnt.degrees[rows, column] * (rows >= 0) + _UNSEEN_LINKS
     assigned = np.append(learnt.table["share"][:, 0] > 0, False)
     both = assigned[sources] & assigned[targets]
     scores[both] *= pair_rates(learnt.table, learnt.rates, sources[both], targets[both])
