@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from latent_tensor.metrics.matching import best_partners
 from latent_tensor.metrics.memberships import as_memberships, on_same_nodes
 
 
@@ -22,14 +23,8 @@ def match_memberships(truth: Any, found: Any, nodes: Any = None) -> tuple[np.nda
     over get position -1 and correlation 0. The arguments are those of `overlapping_nmi`, but a
     matrix may hold any weights.
     """
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
     truth, found = on_same_nodes(as_memberships(truth), as_memberships(found), nodes)
-    correlations = _correlations(truth, found)
-    rows, columns = linear_sum_assignment(correlations, maximize=True)
-    order, matched = np.full(truth.shape[1], -1), np.zeros(truth.shape[1])
-    order[rows], matched[rows] = columns, correlations[rows, columns]
-    return order, matched
+    return best_partners(_correlations(truth, found))
 
 
 def membership_recovery(

@@ -1,4 +1,4 @@
-"""What the stability of topics and of communities share: resampling, matching and the verdict."""
+"""What the stability of topics and of communities share: resampling and the verdict."""
 
 import numbers
 import warnings
@@ -49,16 +49,3 @@ def refit(model: Any, data: Any, rng: np.random.Generator, settings: dict[str, A
 def trust(evidence: np.ndarray) -> np.ndarray:
     """How far to believe a refit's components, from their z-scores on data that it did not see."""
     return np.clip((evidence - DOUBTED) / (CONFIRMED - DOUBTED), 0, 1)
-
-
-def best_partners(similarities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's own column, and their similarity, in the pairing with the greatest total.
-
-    A row left without a column has −1 and 0.
-    """
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
-    rows, columns = linear_sum_assignment(similarities, maximize=True)
-    partners, scores = np.full(len(similarities), -1), np.zeros(len(similarities))
-    partners[rows], scores[rows] = columns, similarities[rows, columns]
-    return partners, scores

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from latent_tensor.data import Graph, as_graph
 from latent_tensor.data.graphs.adjacency import finish
 from latent_tensor.metrics.memberships import as_memberships
-from latent_tensor.models.stability import best_partners, refit, stability_table, trust
+from latent_tensor.metrics.recovery import match_memberships
+from latent_tensor.models.stability import refit, stability_table, trust
 
 if TYPE_CHECKING:
     from latent_tensor.models.communities.estimator import CommunityModel
@@ -44,7 +45,8 @@ def community_stability(model: "CommunityModel", graph: Any, n_resamples: int = 
         most = min(k, shown.n_nodes - shown.summary.n_isolated)
         fit = refit(model, shown, rng, {"n_communities": most, "exact": bool(model.refine)})
         found = sparse.csr_array(as_memberships(fit.memberships_).on(graph.nodes))
-        partners, correlations = best_partners(_correlations(own, found))
+        assigned = np.flatnonzero((own.sum(axis=1) > 0) & (found.sum(axis=1) > 0))
+        partners, correlations = match_memberships(own[assigned], found[assigned])
         return correlations * trust(_evidence(found, shown, rest))[partners]
 
     return stability_table(model, resample, n_resamples, "community")
@@ -56,14 +58,6 @@ def _subgraph(graph: Graph, sources: np.ndarray, targets: np.ndarray, weights: n
     matrix = sparse.csr_array((data, (sources, targets)), shape=graph.adjacency.shape)
     matrix = matrix if graph.directed else matrix + matrix.T
     return finish(matrix, graph.summary, graph.nodes, graph.directed, graph.sides)
-
-
-def _correlations(own: sparse.csr_array, found: sparse.csr_array) -> np.ndarray:
-    """Between the columns of two (nodes, communities) matrices, over the nodes that both assign."""
-    rows = np.flatnonzero((own.sum(axis=1) > 0) & (found.sum(axis=1) > 0))
-    pair = own[rows].astype(float), found[rows].astype(float)
-    spreads = (np.sqrt(np.maximum(_covariances(each, each).diagonal(), 1e-9)) for each in pair)
-    return _covariances(*pair) / np.outer(*spreads)
 
 
 def _evidence(memberships: sparse.csr_array, shown: Graph, hidden: Graph) -> np.ndarray:
