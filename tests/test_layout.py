@@ -11,6 +11,7 @@ LAYERS = [
     "storage",
     "linalg",
     "tensors",
+    "sketching",
     "decompose",
     "data",
     "moments",

@@ -7,7 +7,8 @@ import numpy as np
 
 from latent_tensor.kernels.device import Array
 from latent_tensor.linalg.operators import device_of
-from latent_tensor.tensors import CP, Contractible, as_contractible
+from latent_tensor.tensors import CP, Contractible, along
+from latent_tensor.tensors.symmetric import as_contractible
 
 # Starts beyond the rank in each round. Large weights draw more of them, so the largest are found.
 _SPARE_STARTS = 10
@@ -38,7 +39,7 @@ def power_method(
         random_state: The seed of the starts.
     """
     tensor = as_contractible(tensor)
-    size, xp = tensor.dimension, device_of(tensor).xp
+    size, xp = tensor.shape[0], device_of(tensor).xp
     if not isinstance(rank, numbers.Integral) or not 1 <= rank <= size:
         raise ValueError(
             f"rank must be a whole number from 1 to the dimension, {size}; not {rank}."
@@ -63,7 +64,7 @@ def _iterate(tensor: Contractible, starts: Array, max_iter: int, tol: float) -> 
     xp = device_of(tensor).xp
     vectors, settled = xp.linalg.qr(starts)[0], False
     for step in range(max_iter + 1):
-        images = tensor.contract(vectors).astype(float)
+        images = along(tensor, vectors).astype(float)
         weights = (images * vectors).sum(axis=0)
         order = xp.argsort(-abs(weights))
         weights, vectors, images = weights[order], vectors[:, order], images[:, order]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.progress import progress_bar
-from latent_tensor.models.seeds import as_generator
 
 MAX_RESAMPLES = 1000
 # From here up, a component is more like its partners than not.

@@ -22,7 +22,7 @@ from latent_tensor.kernels.device import Array, Device, Shard
 from latent_tensor.kernels.threads import Workers
 from latent_tensor.linalg import Whitening
 from latent_tensor.moments.documents import WeightedDocuments, quantile
-from latent_tensor.tensors import Contractible, DenseSymmetric, OuterSum, Projected
+from latent_tensor.tensors import Contractible, DenseSymmetric, OuterSum, Projected, Symmetric
 
 # A longer document tells more about the words, but still about one mixture of topics.
 _LENGTH_CAP_IN_MEDIANS = 2
@@ -125,7 +125,7 @@ class SecondMoment:
 
 
 @dataclass(frozen=True, repr=False)
-class ThirdMoment:
+class ThirdMoment(Symmetric):
     """M₃, where E₃ = Σ w (x⊗x⊗x − 3 sym(diag x ⊗ x) + 2 diag₃ x) with `triple_weights` w."""
 
     second: SecondMoment
@@ -137,8 +137,8 @@ class ThirdMoment:
         return self.second.device
 
     @property
-    def dimension(self) -> int:
-        return self.second.shape[0]
+    def shape(self) -> tuple[int, ...]:
+        return (self.second.shape[0],) * 3
 
     def __call__(self, whitening: Whitening) -> Contractible:
         """M₃(W, W, W)."""
@@ -146,7 +146,7 @@ class ThirdMoment:
             return Projected(self, whitening.matrix)
         return DenseSymmetric(self._project(whitening.matrix, whitening.inverse), self.device)
 
-    def contract(self, vectors: Array) -> Array:
+    def along(self, vectors: Array) -> Array:
         """M₃(I, v, v) for each column v of a (words, n) array."""
         vectors = _checked(vectors, self.dimension)
         squares = vectors**2
@@ -170,7 +170,7 @@ class ThirdMoment:
         def form(eye: Array) -> Array:
             return self._project(eye, self.second @ eye)
 
-        return _to_coo(self.device, (self.dimension,) * 3, form, self.repeats)
+        return _to_coo(self.device, self.shape, form, self.repeats)
 
     def _project(self, basis: Array, images: Array) -> Array:
         """M₃(W, W, W) as an array, given W and M₂ W."""

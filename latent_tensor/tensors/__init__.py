@@ -1,7 +1,22 @@
 """Tensor formats, and the protocol by which decompositions read them."""
 
-from latent_tensor.tensors.contraction import Contractible, Projected
+from latent_tensor.tensors.contraction import Contractible, Projected, Symmetric, along
 from latent_tensor.tensors.cp import CP
-from latent_tensor.tensors.symmetric import DenseSymmetric, OuterSum, as_contractible
+from latent_tensor.tensors.dense import Dense, khatri_rao
+from latent_tensor.tensors.format import Format
+from latent_tensor.tensors.sparse import SparseTensor
+from latent_tensor.tensors.symmetric import DenseSymmetric, OuterSum
 
-__all__ = ["CP", "Contractible", "DenseSymmetric", "OuterSum", "Projected", "as_contractible"]
+__all__ = [
+    "CP",
+    "Contractible",
+    "Dense",
+    "DenseSymmetric",
+    "Format",
+    "OuterSum",
+    "Projected",
+    "SparseTensor",
+    "Symmetric",
+    "along",
+    "khatri_rao",
+]

@@ -7,23 +7,23 @@ import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import Array, Device
-from latent_tensor.tensors.contraction import Contractible
+from latent_tensor.tensors.contraction import Contractible, Symmetric
 
 MAX_DENSE_DIMENSION = 1024  # 8 GiB of float64
 
 
 @dataclass(frozen=True)
-class DenseSymmetric:
+class DenseSymmetric(Symmetric):
     """A (d, d, d) array."""
 
     array: Array
     device: Device = field(default_factory=Cpu)
 
     @property
-    def dimension(self) -> int:
-        return len(self.array)
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
 
-    def contract(self, vectors: Array) -> Array:
+    def along(self, vectors: Array) -> Array:
         size, dtype = self.dimension, self.array.dtype
         vectors = vectors.astype(dtype)
 
@@ -35,7 +35,7 @@ class DenseSymmetric:
 
 
 @dataclass(frozen=True)
-class OuterSum:
+class OuterSum(Symmetric):
     """Σₙ aₙ⊗aₙ⊗bₙ averaged over the orders of its modes, for rows of `vectors` and `partners`.
 
     Without partners it is the sum of cubes Σₙ aₙ⊗aₙ⊗aₙ.
@@ -46,10 +46,10 @@ class OuterSum:
     device: Device = field(default_factory=Cpu)
 
     @property
-    def dimension(self) -> int:
-        return self.vectors.shape[1]
+    def shape(self) -> tuple[int, ...]:
+        return (self.vectors.shape[1],) * 3
 
-    def contract(self, vectors: Array) -> Array:
+    def along(self, vectors: Array) -> Array:
         vectors = vectors.astype(self.vectors.dtype)
 
         def terms(rows: slice) -> Array:

@@ -44,7 +44,7 @@ def test_moments_equal_a_brute_force_count(counts, alpha, shard_size, monkeypatc
     np.testing.assert_allclose(moments.third.to_coo().todense(), third, 2e-6, 2e-7)  # float32
     vectors = np.random.default_rng(1).standard_normal((6, 3))
     contracted = np.einsum("ijk,jn,kn->in", third, vectors, vectors)
-    np.testing.assert_allclose(moments.third.contract(vectors), contracted, atol=3e-6)
+    np.testing.assert_allclose(moments.third.along(vectors), contracted, atol=3e-6)
 
 
 def test_materialised_moments_hold_only_words_that_meet():
@@ -55,9 +55,9 @@ def test_materialised_moments_hold_only_words_that_meet():
 def test_whitened_third_moment_is_the_same_formed_or_implicit(counts, monkeypatch):
     moments, vectors = lt.WordMoments(counts), np.random.default_rng(0).standard_normal((3, 4))
     whitening = lt.whiten(moments.second, 3)
-    formed = moments.third(whitening).contract(vectors)
+    formed = moments.third(whitening).along(vectors)
     monkeypatch.setattr(words, "_MAX_DENSE_RANK", 0)
-    np.testing.assert_allclose(moments.third(whitening).contract(vectors), formed, atol=1e-4)
+    np.testing.assert_allclose(moments.third(whitening).along(vectors), formed, atol=1e-4)
 
 
 def test_misuse_is_refused(counts):

@@ -16,11 +16,11 @@ def test_contractions_match_einsum(has_partners):
     np.testing.assert_allclose(implicit.to_dense(), dense)
     for tensor in implicit, DenseSymmetric(dense):
         np.testing.assert_allclose(
-            tensor.contract(vectors), np.einsum("ijk,jn,kn->in", dense, vectors, vectors)
+            tensor.along(vectors), np.einsum("ijk,jn,kn->in", dense, vectors, vectors)
         )
     projected = np.einsum("ijk,ia,jb,kc->abc", dense, basis, basis, basis)
     np.testing.assert_allclose(
-        Projected(implicit, basis).contract(vectors), DenseSymmetric(projected).contract(vectors)
+        Projected(implicit, basis).along(vectors), DenseSymmetric(projected).along(vectors)
     )
 
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from latent_tensor.data import GraphSummary, as_graph
 from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.communities import inference, saving, tables
 from latent_tensor.models.communities.candidates import MAX_CELLS, Finder
 from latent_tensor.models.communities.fitting import fit_communities
@@ -22,7 +23,6 @@ from latent_tensor.models.communities.stability import community_stability
 from latent_tensor.models.communities.weighting import Weighting
 from latent_tensor.models.display import Displayed
 from latent_tensor.models.progress import progress_bar
-from latent_tensor.models.seeds import as_generator
 from latent_tensor.storage import replacing, write_archive
 
 MAX_COMMUNITIES = 2000

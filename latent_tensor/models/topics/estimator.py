@@ -24,9 +24,9 @@ from latent_tensor.data import (
 from latent_tensor.data.preparation import Tokenizer
 from latent_tensor.data.sampling import sample_rows
 from latent_tensor.kernels.devices import open_device
+from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.metrics.coherence import mean_npmi, top_words
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
-from latent_tensor.models.seeds import as_generator
 from latent_tensor.models.topics import checks, names, saving, tables
 from latent_tensor.models.topics.fitting import COHERENCE_DOCUMENTS, fit_topics
 from latent_tensor.models.topics.flags import find_junk

@@ -10,7 +10,7 @@ from latent_tensor.kernels.device import Array, Device
 from latent_tensor.linalg import Whitening, whiten
 from latent_tensor.linalg.operators import device_of
 from latent_tensor.moments import WordMoments
-from latent_tensor.tensors import CP, Contractible, DenseSymmetric, OuterSum
+from latent_tensor.tensors import CP, Contractible, DenseSymmetric, OuterSum, along
 
 # Words are scaled by frequency to this power: between no scaling, which lets the commonest words
 # rule, and -1/2, which lets the noise of the rarest.
@@ -167,7 +167,7 @@ def _fill(
 
 def _residual(tensor: Contractible, found: CP) -> float:
     norm, vectors = device_of(tensor).xp.linalg.norm, found.factors[0]
-    images = tensor.contract(vectors)
+    images = along(tensor, vectors)
     return float(norm(images - found.weights * vectors)) / (float(norm(images)) or 1.0)
 
 

@@ -11,9 +11,9 @@ from scipy import sparse
 from latent_tensor.data import TextPreparation, as_corpus
 from latent_tensor.data.sampling import sample_rows
 from latent_tensor.kernels.devices import open_device
+from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.metrics.coherence import exclusivity, mean_npmi, top_words
 from latent_tensor.metrics.perplexity import predictive_perplexity, split_tokens
-from latent_tensor.models.seeds import as_generator
 from latent_tensor.models.topics import checks
 from latent_tensor.models.topics.examples import fingerprints
 from latent_tensor.models.topics.fitting import COHERENCE_DOCUMENTS, fit_each

@@ -1,4 +1,4 @@
-"""The one reading of `random_state` for all estimators."""
+"""The one reading of `random_state` for all methods."""
 
 from typing import Any
 

@@ -1,0 +1,88 @@
+"""The one reading of a decomposition's input."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.tensors.compressed import Compressed
+from latent_tensor.tensors.contraction import Contractible
+from latent_tensor.tensors.dense import Dense
+from latent_tensor.tensors.format import as_real, brief, frobenius
+from latent_tensor.tensors.sparse import SparseTensor
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Data with a norm between these are used where they lie: their fourth powers are safe.
+_SAFE_NORMS = 1e-30, 1e30
+
+
+@dataclass(frozen=True)
+class Target:
+    """Checked data, as `scale` × `tensor`. The arrays may be the caller's: never write to them.
+
+    Attributes:
+        tensor: A C-ordered float64 array, a `SparseTensor`, or an implicit `Contractible`.
+            Missing entries hold zero.
+        norm: Of `tensor`; NaN for an implicit one that does not know it.
+        missing: True where the array, or the sparse tensor's `values`, lack an entry; or None.
+    """
+
+    tensor: Any
+    norm: float
+    scale: float = 1.0
+    missing: np.ndarray | None = None
+    labels: "tuple[pd.Index, ...] | None" = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.tensor.shape)
+
+    def complete(self) -> "Target":
+        """Itself, for a method that needs every entry."""
+        if self.missing is not None:
+            raise ValueError(
+                "The tensor has NaN or masked entries, and this method needs every entry."
+            )
+        return self
+
+    def on(self, device: Cpu) -> Contractible:
+        """`tensor`, ready to be contracted many times by the device's threads."""
+        if isinstance(self.tensor, np.ndarray):
+            return Dense(self.tensor, device)
+        if isinstance(self.tensor, SparseTensor):
+            return Compressed(self.tensor, device)
+        return self.tensor
+
+
+def as_target(data: Any) -> Target:
+    """Check an array, a masked or sparse one, any format or any `Contractible`."""
+    if hasattr(data, "tocoo") or hasattr(data, "asformat"):
+        data = SparseTensor.from_coo(data)
+    if isinstance(data, SparseTensor):
+        found = _of_values(data.values)
+        target = replace(found, tensor=data.with_values(found.tensor), labels=data.labels)
+    elif isinstance(data, Contractible):
+        norm = float(data.norm()) if hasattr(data, "norm") else math.nan
+        target = Target(data, norm, labels=getattr(data, "labels", None))
+    else:
+        target = _of_values(as_real(data))
+    if not target.shape or 0 in target.shape:
+        raise ValueError(f"A tensor needs a mode, and no empty one; not {brief(target.shape)}.")
+    return target
+
+
+def _of_values(values: np.ndarray) -> Target:
+    norm, missing = frobenius(values), None
+    if math.isnan(norm):
+        missing = np.isnan(values)
+        values = np.where(missing, 0.0, values)
+        norm = frobenius(values)
+    if norm == 0 or _SAFE_NORMS[0] < norm < _SAFE_NORMS[1]:
+        return Target(values, norm, missing=missing)
+    if norm == math.inf:
+        raise ValueError("The tensor holds infinity, or its norm is too large for a float.")
+    return Target(values / norm, 1.0, norm, missing)
