@@ -3,13 +3,16 @@
 from latent_tensor.datasets.communities import PlantedCommunities, make_communities
 from latent_tensor.datasets.docstrings import load_docstrings
 from latent_tensor.datasets.imports import load_imports
+from latent_tensor.datasets.tensors import PlantedCP, make_cp
 from latent_tensor.datasets.topics import PlantedTopics, make_topics
 
 __all__ = [
+    "PlantedCP",
     "PlantedCommunities",
     "PlantedTopics",
     "load_docstrings",
     "load_imports",
     "make_communities",
+    "make_cp",
     "make_topics",
 ]

@@ -1,6 +1,6 @@
 """The CP format: a weighted sum of outer products."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Self
@@ -10,19 +10,44 @@ import numpy as np
 from latent_tensor.kernels.device import Array
 from latent_tensor.tensors.contraction import other_factors
 from latent_tensor.tensors.dense import balanced_split, khatri_rao
-from latent_tensor.tensors.format import Format
+from latent_tensor.tensors.factored import Factored, as_part
+from latent_tensor.tensors.labels import as_labels
+
+_BLOCK_NUMBERS = 2**15  # gathered rows that stay in the cache
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CP(Format):
-    """T = Σᵣ weights[r] · factors[0][:, r] ⊗ factors[1][:, r] ⊗ …"""
+class CP(Factored):
+    """T = Σᵣ weights[r] · factors[0][:, r] ⊗ factors[1][:, r] ⊗ …
+
+    Attributes:
+        weights: (rank,). None stands for ones, as in TensorLy.
+        factors: A (size, rank) array for each mode. `factor(mode)` gives one with its labels.
+    """
 
     weights: Array
-    factors: tuple[Array, ...]
+    factors: Sequence[Array]
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(len(factor) for factor in self.factors)
+    def __post_init__(self) -> None:
+        factors = [as_part(factor, "A factor") for factor in self.factors]
+        factors = [factor[:, None] if factor.ndim == 1 else factor for factor in factors]
+        shapes = [factor.shape for factor in factors]
+        if not shapes or any(len(s) != 2 or 0 in s or s[1] != shapes[0][1] for s in shapes):
+            raise ValueError(
+                "A CP tensor needs a (size, rank) factor for each mode, with one rank and none "
+                f"empty; not the shapes {shapes!s:.200}."
+            )
+        rank = shapes[0][1]
+        weights = np.ones(rank) if self.weights is None else as_part(self.weights, "The weights")
+        if weights.shape != (rank,):
+            raise ValueError(f"Rank {rank} needs as many weights, not shape {weights.shape}.")
+        labels = as_labels(self.labels, tuple(size for size, _ in shapes))
+        vars(self).update(weights=weights, factors=tuple(factors), labels=labels)
+
+    def __iter__(self) -> Iterator[Any]:
+        """`weights, factors = cp`. They are copies, as TensorLy writes to what it unpacks."""
+        yield self.weights.copy()
+        yield [factor.copy() for factor in self.factors]
 
     @property
     def rank(self) -> int:
@@ -33,11 +58,24 @@ class CP(Format):
         return self.rank * (1 + sum(self.shape))
 
     def norm(self) -> float:
-        scale = float(abs(self.weights).max()) or 1.0  # squares of extreme weights would overflow
-        overlaps = reduce(np.multiply, (factor.T @ factor for factor in self.factors))
-        return (
-            scale * max(float((self.weights / scale) @ overlaps @ (self.weights / scale)), 0) ** 0.5
-        )
+        """The Frobenius norm. Powers of two are kept apart, so no product overflows before it."""
+        sizes, powers = np.frexp(self.weights.astype(float))
+        cosines = 1.0
+        for factor in self.factors:
+            shifts = np.frexp(abs(factor).max(axis=0))[1]
+            scaled = np.ldexp(factor.astype(float), -shifts)
+            gram = scaled.T @ scaled
+            lengths = gram.diagonal() ** 0.5
+            sizes, carried = np.frexp(sizes * lengths)
+            powers = powers + shifts + carried
+            lengths = lengths + (lengths == 0)
+            cosines = cosines * gram / lengths / lengths[:, None]
+        if not sizes.any():
+            return 0.0
+        top = int(powers[sizes != 0].max())
+        sizes = np.ldexp(sizes, powers - top)
+        with np.errstate(over="ignore"):
+            return float(np.ldexp(max(float(sizes @ cosines @ sizes), 0) ** 0.5, top))
 
     def contract(self, factors: Sequence[Array], mode: int) -> Array:
         """As `Contractible.contract`."""
@@ -46,8 +84,15 @@ class CP(Format):
         return self.factors[mode] @ reduce(np.multiply, overlaps, self.weights[:, None])
 
     def _at(self, indices: np.ndarray) -> np.ndarray:
-        rows = (factor[column] for factor, column in zip(self.factors, indices.T, strict=True))
-        return reduce(np.multiply, rows) @ self.weights
+        first, *rest = (np.ascontiguousarray(factor, float) for factor in self.factors)
+        entries, step = np.empty(len(indices)), max(1, _BLOCK_NUMBERS // self.rank)
+        for start in range(0, len(indices), step):
+            columns = indices[start : start + step].T
+            rows = first.take(columns[0], axis=0)
+            for factor, column in zip(rest, columns[1:], strict=True):
+                rows *= factor.take(column, axis=0)
+            entries[start : start + step] = rows @ self.weights
+        return entries
 
     def _to_dense(self) -> np.ndarray:
         split = balanced_split(self.shape)
@@ -60,7 +105,7 @@ class CP(Format):
 
     @classmethod
     def _from_parts(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls(arrays["weights"], tuple(arrays[f"factor{m}"] for m in range(len(arrays) - 1)))
+        return cls(arrays["weights"], [arrays[f"factor{m}"] for m in range(len(arrays) - 1)])
 
     def _details(self) -> str:
         return f"rank={self.rank}"
