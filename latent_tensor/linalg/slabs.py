@@ -1,0 +1,94 @@
+"""Products along one mode of an array, which is never unfolded as a whole.
+
+Slabs are the array seen as (before, n, after). Their matrix A is the (n, before·after) unfolding.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from latent_tensor.kernels.cpu import Cpu
+
+Block = tuple[slice, slice, slice]
+
+_BLOCK_CELLS, _MAX_BLOCKS = 2**17, 64  # a block stays in cache, and repays a thread
+# Slabs narrower than this are gathered into one matrix: a BLAS call for each would be slow.
+_NARROW = 8
+
+
+def as_slabs(array: np.ndarray, mode: int) -> np.ndarray:
+    """A view, for a C-ordered array or any matrix."""
+    before, after = math.prod(array.shape[:mode]), math.prod(array.shape[mode + 1 :])
+    return array.reshape(before, array.shape[mode], after)
+
+
+def as_matrix(slabs: np.ndarray) -> np.ndarray:
+    """A itself: a view for a first or last mode, and else a copy."""
+    return slabs.swapaxes(0, 1).reshape(slabs.shape[1], slabs.shape[0] * slabs.shape[2])
+
+
+def times(matrix: np.ndarray, slabs: np.ndarray, device: Cpu) -> np.ndarray:
+    """The slabs of matrix @ A."""
+    before, _, after = slabs.shape
+    result = np.empty((before, len(matrix), after), np.result_type(matrix, slabs))
+
+    def multiply(block: Block) -> None:
+        source, target = slabs[block], result[block]
+        if after == 1:
+            np.matmul(source[:, :, 0], matrix.T, out=target[:, :, 0])
+        elif after >= _NARROW:
+            np.matmul(matrix, source, out=target)
+        else:
+            target[:] = np.tensordot(source, matrix, (1, 1)).swapaxes(1, 2)
+
+    device.workers.map(multiply, _blocks(slabs if slabs.size > result.size else result))
+    return result
+
+
+def cross(left: np.ndarray, right: np.ndarray, device: Cpu) -> np.ndarray:
+    """A Bᵀ for the slabs of A and of B."""
+    blocks = _blocks(left, left.shape[1] * right.shape[1])
+    return _total(lambda block: as_matrix(left[block]) @ as_matrix(right[block]).T, blocks, device)
+
+
+def gram(slabs: np.ndarray, device: Cpu, rotation: np.ndarray | None = None) -> np.ndarray:
+    """A Aᵀ, or that of rotation @ A."""
+
+    def square(block: Block) -> np.ndarray:
+        matrix = as_matrix(slabs[block])
+        matrix = matrix if rotation is None else rotation @ matrix
+        return matrix @ matrix.T
+
+    return _total(square, _blocks(slabs, slabs.shape[1] ** 2), device)
+
+
+def residual(slabs: np.ndarray, basis: np.ndarray, core: np.ndarray, device: Cpu) -> float:
+    """‖A − basis @ C‖² for the slabs of A and of C, summed entry by entry."""
+
+    def squares(block: Block) -> float:
+        difference = times(basis, core[block], Cpu())
+        difference -= slabs[block]
+        return float(np.vdot(difference, difference))
+
+    return _total(squares, _blocks(slabs), device)
+
+
+def _blocks(slabs: np.ndarray, result_cells: int = 0) -> list[Block]:
+    """Runs of A's columns, each large beside the result that it adds to."""
+    before, _, after = slabs.shape
+    most = min(slabs.size // max(_BLOCK_CELLS, 2 * result_cells), _MAX_BLOCKS)
+    count, whole = 1 << max(0, most.bit_length() - 1), slice(None)
+    by_slab = before >= min(after, 2 * count)
+    length = max(1, before if by_slab else after)
+    step = -(-length // count)
+    runs = (slice(start, start + step) for start in range(0, length, step))
+    return [(run, whole, whole) if by_slab else (whole, whole, run) for run in runs]
+
+
+def _total(function: Callable[[Block], Any], blocks: list[Block], device: Cpu) -> Any:
+    first, *others = device.workers.map(function, blocks)
+    for part in others:
+        first += part
+    return first

@@ -1,0 +1,175 @@
+"""The one truncation rule, and the truncated factorisation that every format is built with.
+
+A weight is a squared singular value, or a sum of them. Scale data to a norm within 1e±50 first.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.linalg.slabs import as_matrix, as_slabs, cross, gram, residual, times
+
+_EPS = float(np.finfo(float).eps)
+# A weight found by subtraction or from a Gram matrix is off by a few roundings of the total. Above
+# this share of the total it still has six digits.
+RESOLVED = 1e-9
+# What rounding alone leaves of exactly low-rank data, as a share of the total weight.
+ROUNDING = (32 * _EPS) ** 2
+# Subspace iteration carries spare vectors, and ends when a step gains this share of the discarded.
+_SPARE, _SETTLED, _MAX_STEPS = 8, 1e-3, 12
+_FIRST_GUESS = 24  # of the rank, where only a tolerance is given
+
+
+@dataclass(frozen=True)
+class Truncation:
+    """array ≈ `core` multiplied by `basis` along the mode; for a matrix and mode 0, basis @ core.
+
+    Attributes:
+        basis: (n, r), orthonormal: the leading singular vectors of the mode.
+        core: The array, with r in the place of n.
+        weights: The r weights kept, falling.
+        discarded: The squared Frobenius distance from the array.
+    """
+
+    basis: np.ndarray
+    core: np.ndarray
+    weights: np.ndarray
+    discarded: float
+
+
+def choose_rank(
+    weights: np.ndarray, rank: int | None = None, allowed: float | None = None
+) -> tuple[int, float]:
+    """How many of the falling `weights` to keep, and the weight that is then discarded.
+
+    Keeps the fewest that discard at most `allowed`, but at least one and at most `rank`.
+    """
+    tails = np.append(np.cumsum(weights[::-1])[::-1], 0.0)
+    kept = len(weights) if allowed is None else max(1, int((tails[:-1] > allowed).sum()))
+    kept = min(kept, rank or kept)
+    return kept, float(tails[kept])
+
+
+def truncate(
+    array: np.ndarray,
+    mode: int = 0,
+    *,
+    rank: int | None = None,
+    allowed: float | None = None,
+    start: np.ndarray | None = None,
+    rng: np.random.Generator | None = None,
+    device: Cpu | None = None,
+) -> Truncation:
+    """Truncate one mode of a C-ordered float64 array, or of any matrix, by `choose_rank`.
+
+    Works from the Gram matrix of the shorter side, and reaches rounding error where that matters.
+    Given `rng`, it iterates on a random subspace where that is cheaper; what is discarded may then
+    lie about 0.1% above the least possible. It is never worse than the (n, r) basis `start`.
+    """
+    slabs, device = as_slabs(array, mode), device or Cpu()
+    found = None if rng is None else _by_iteration(slabs, rank, allowed, start, rng, device)
+    found = found or _by_gram(slabs, rank, allowed, device)
+    shape = (*array.shape[:mode], len(found.weights), *array.shape[mode + 1 :])
+    return replace(found, core=found.core.reshape(shape))
+
+
+def orthonormalise(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Q and R, by Cholesky where the columns are many entries long and far from dependent."""
+    if len(columns) >= 128:
+        overlaps = columns.T @ columns
+        lengths = np.sqrt(overlaps.diagonal())
+        if lengths.all():
+            cosines = overlaps / lengths / lengths[:, None]
+            if abs(cosines).sum(axis=0).max() < 1.9:  # by Gershgorin, a condition under 20
+                triangle = np.linalg.cholesky(cosines).T
+                return columns @ (np.linalg.inv(triangle) / lengths[:, None]), triangle * lengths
+    basis, triangle = np.linalg.qr(columns)
+    return basis, triangle
+
+
+def _by_gram(slabs: np.ndarray, rank: int | None, allowed: float | None, device: Cpu) -> Truncation:
+    before, size, after = slabs.shape
+    if size > before * after:
+        flipped = _by_gram(as_matrix(slabs)[:, :, None], rank, allowed, device)
+        basis, triangle = orthonormalise(flipped.core[:, :, 0])
+        core = (triangle @ flipped.basis.T).reshape(-1, before, after).swapaxes(0, 1)
+        return replace(flipped, basis=basis, core=np.ascontiguousarray(core))
+    weights, vectors = _spectrum(slabs, rank, allowed, device)
+    kept, discarded = choose_rank(weights, rank, allowed)
+    basis = np.ascontiguousarray(vectors[:, :kept])
+    return Truncation(basis, times(basis.T, slabs, device), weights[:kept], discarded)
+
+
+def _spectrum(
+    slabs: np.ndarray, rank: int | None, allowed: float | None, device: Cpu
+) -> tuple[np.ndarray, np.ndarray]:
+    """All weights and left singular vectors, as accurately as the cut needs.
+
+    A Gram matrix hides singular values below 1e-8 of the largest. In the axes that it finds, the
+    rows are graded, and a second one, scaled to a unit diagonal, shows the other eight digits.
+    """
+    weights, vectors = np.linalg.eigh(gram(slabs, device))
+    weights, vectors = np.maximum(weights[::-1], 0), np.ascontiguousarray(vectors[:, ::-1])
+    kept, discarded = choose_rank(weights, rank, allowed)
+    if kept == len(weights) and allowed is None:
+        return weights, vectors
+    if (discarded if kept < len(weights) else weights[-1]) >= RESOLVED * weights.sum():
+        return weights, vectors
+    graded = gram(slabs, device, vectors.T)
+    lengths = np.sqrt(graded.diagonal())
+    divisors = np.where(lengths > 0, lengths, 1)
+    squares, axes = np.linalg.eigh(graded / divisors / divisors[:, None])
+    rotation, values, _ = np.linalg.svd(lengths[:, None] * axes * np.sqrt(np.maximum(squares, 0)))
+    return values**2, vectors @ rotation
+
+
+def _by_iteration(
+    slabs: np.ndarray,
+    rank: int | None,
+    allowed: float | None,
+    start: np.ndarray | None,
+    rng: np.random.Generator,
+    device: Cpu,
+) -> Truncation | None:
+    """Widen a subspace until it serves; None once the Gram matrix is the cheaper way."""
+    size = slabs.shape[1]
+    short, long = sorted((size, slabs.size // size))
+    rank = min(rank or short, short)
+    guess = rank if allowed is None else min(rank, _FIRST_GUESS)
+    start = np.empty((size, 0)) if start is None else start
+    while True:
+        width = max(guess + guess // 4 + _SPARE, start.shape[1])
+        # In the time of a product's operations: LAPACK runs tens of times slower than they do.
+        iterating = width * (14 * short * long + 200 * width * size) + 4e7
+        if 2 * width > short or iterating > short**2 * (long + 60 * short):
+            return None
+        start = np.hstack([start, rng.standard_normal((size, width - start.shape[1]))])
+        start, core, outside = _dominant_subspace(slabs, start, guess, device)
+        left = None if allowed is None else allowed - outside
+        inner = _by_gram(core, guess, left, device)
+        discarded = outside + inner.discarded
+        if guess == rank or discarded <= (allowed or 0):
+            return replace(inner, basis=start @ inner.basis, discarded=discarded)
+        guess = min(rank, 3 * guess)
+
+
+def _dominant_subspace(
+    slabs: np.ndarray, start: np.ndarray, rank: int, device: Cpu
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """An orthonormal Q that holds the `rank` leading vectors, QᵀA, and the weight outside Q."""
+    flat = slabs.ravel("K")
+    total, discarded, images = float(flat @ flat), np.inf, start
+    for _ in range(_MAX_STEPS):
+        basis = orthonormalise(images)[0]
+        core = times(basis.T, slabs, device)
+        weights, vectors = _spectrum(core, rank, None, device)
+        outside = total - weights.sum()
+        if outside < RESOLVED * total:
+            outside = residual(slabs, basis, core, device)
+        previous, discarded = discarded, outside + weights[rank:].sum()
+        if previous - discarded <= _SETTLED * discarded or discarded <= ROUNDING * total:
+            break
+        # With orthogonal rows, the product keeps the small directions apart from the large.
+        images = cross(slabs, times(vectors.T, core, device), device)
+    return basis, core, float(outside)
