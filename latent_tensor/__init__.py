@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.topics.estimator import TopicModel
     from latent_tensor.models.topics.sweep import sweep_topics
     from latent_tensor.moments import WordMoments
-    from latent_tensor.tensors import CP
+    from latent_tensor.tensors import CP, SparseTensor
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "CommunityModel",
     "Corpus",
     "Graph",
+    "SparseTensor",
     "TextPreparation",
     "TopicModel",
     "WordMoments",
@@ -36,6 +37,7 @@ _MODULES = {
     "CommunityModel": "models.communities.estimator",
     "Corpus": "data",
     "Graph": "data",
+    "SparseTensor": "tensors",
     "TextPreparation": "data",
     "TopicModel": "models.topics.estimator",
     "WordMoments": "moments",

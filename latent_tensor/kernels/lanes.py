@@ -1,7 +1,8 @@
-"""Eight float32 values as one Numba value, so that kernels are vectorised by construction.
+"""Eight floats as one Numba value, so that kernels are vectorised by construction.
 
 Rows here hold 8 to 500 topics. LLVM's loop vectoriser unrolls for far longer rows and would spend
 most of each in its scalar remainder. These values lower to LLVM's portable vectors instead.
+They are float32 or float64, as the array is that they come from.
 
 Any argument may be a tuple: the operation then applies to each member and returns a tuple, with
 the other arguments repeated. A kernel written for one token thus handles several at once, which
@@ -21,21 +22,24 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 8
 
 _INT = ir.IntType(32)
-_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
+_INTEGERS = ir.VectorType(_INT, LANES)
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, number: Any) -> None:
+        self.number = number
+        super().__init__(name=f"Lanes({number})")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes_type: Any) -> None:
-        super().__init__(manager, lanes_type, _FLOATS)
+        number = manager.lookup(lanes_type.number).get_value_type()
+        super().__init__(manager, lanes_type, ir.VectorType(number, LANES))
 
 
-_lanes = _Lanes()
+def _member(kind: Any) -> Any:
+    return kind.dtype if isinstance(kind, types.UniTuple) else kind
 
 
 def _lift(emit: Callable[..., Any], result: Any, *kinds: Any) -> Any:
@@ -73,9 +77,10 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Read lanes at offset `row + column`."""
 
     def emit(builder: Any, data: Any, row: Any, column: Any) -> Any:
-        return builder.load(_address(builder, data, row, column, _FLOATS), align=4)
+        kind = ir.VectorType(data.type.pointee, LANES)
+        return builder.load(_address(builder, data, row, column, kind), align=4)
 
-    return _lift(emit, _lanes, array, row, column)
+    return _lift(emit, _Lanes(_member(array).dtype), array, row, column)
 
 
 @intrinsic
@@ -83,7 +88,7 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write lanes at offset `row + column`."""
 
     def emit(builder: Any, data: Any, row: Any, column: Any, vector: Any) -> None:
-        builder.store(vector, _address(builder, data, row, column, _FLOATS), align=4)
+        builder.store(vector, _address(builder, data, row, column, vector.type), align=4)
 
     return _lift(emit, types.none, array, row, column, vector)
 
@@ -115,23 +120,33 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def pick(_: Any, array: Any, position: Any) -> Any:
-    """One element of a float32 array in every lane."""
+    """One element of an array in every lane."""
 
     def emit(builder: Any, data: Any, position: Any) -> Any:
         return _spread(builder, builder.load(builder.gep(data, [position])))
 
-    return _lift(emit, _lanes, array, position)
+    return _lift(emit, _Lanes(_member(array).dtype), array, position)
 
 
 @intrinsic
 def spread(_: Any, value: Any) -> Any:
-    """One number in every lane."""
-    return _lift(_spread, _lanes, types.float32)
+    """One number in every lane, as float32."""
+    return _lift(_spread, _Lanes(types.float32), types.float32)
+
+
+@intrinsic
+def zeros(_: Any, array: Any, column: Any) -> Any:
+    """Zeros in the place of what `load` would read at `column`."""
+
+    def emit(builder: Any, data: Any, column: Any) -> Any:
+        return ir.Constant(ir.VectorType(data.type.pointee, LANES), None)
+
+    return _lift(emit, _Lanes(_member(array).dtype), array, column)
 
 
 def _spread(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.Constant(_FLOATS, None), value, _INT(0))
-    return _shuffle(builder, first, [0] * LANES)
+    blank = ir.Constant(ir.VectorType(value.type, LANES), None)
+    return _shuffle(builder, builder.insert_element(blank, value, _INT(0)), [0] * LANES)
 
 
 @intrinsic
@@ -145,15 +160,17 @@ def total(_: Any, vector: Any) -> Any:
             )
         return vector
 
-    return _lift(emit, _lanes, vector)
+    return _lift(emit, _member(vector), vector)
 
 
 @intrinsic
 def add(_: Any, first: Any, second: Any) -> Any:
     """The sum in each lane. It has a name because `+` on tuples joins them."""
-    return _lift(
-        lambda builder, *pair: builder.fadd(*pair, flags=("contract",)), _lanes, first, second
-    )
+
+    def emit(builder: Any, *pair: Any) -> Any:
+        return builder.fadd(*pair, flags=("contract",))
+
+    return _lift(emit, _member(first), first, second)
 
 
 @intrinsic
@@ -163,7 +180,7 @@ def larger(_: Any, first: Any, second: Any) -> Any:
     def emit(builder: Any, *pair: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *pair), *pair)
 
-    return _lift(emit, _lanes, first, second)
+    return _lift(emit, _member(first), first, second)
 
 
 def _define(function: Callable[..., Any], instruction: str) -> None:
@@ -172,11 +189,11 @@ def _define(function: Callable[..., Any], instruction: str) -> None:
 
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
-        return _lift(emit, _lanes, left, right)
+        return _lift(emit, _member(left), left, right)
 
     @overload(function)
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
-        ours = all(getattr(kind, "dtype", kind) == _lanes for kind in (left, right))
+        ours = isinstance(_member(left), _Lanes) and _member(left) == _member(right)
         return (lambda left, right: apply(left, right)) if ours else None
 
 

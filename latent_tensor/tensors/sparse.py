@@ -1,20 +1,29 @@
 """The sparse format: a list of entries."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.linalg.arguments import as_count
+from latent_tensor.tensors.compressed import Compressed
+from latent_tensor.tensors.entries import MAX_ENTRIES, locate, read_only, sum_entries
 from latent_tensor.tensors.format import Format, as_indices, as_real, frobenius
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class SparseTensor(Format):
-    """Entries at (entries, order) `indices`, sorted, with duplicates summed and zeros kept.
+    """A tensor that is zero except at a list of entries. It copies its input and never changes.
 
-    A value of NaN marks a missing entry.
+    Attributes:
+        indices: (entries, order) int64 from 0, sorted and distinct: duplicates are summed.
+        values: (entries,) float64. Zeros are kept, and NaN marks a missing entry.
     """
 
     indices: np.ndarray
@@ -29,22 +38,67 @@ class SparseTensor(Format):
         *,
         labels: "tuple[pd.Index, ...] | None" = None,
     ) -> None:
+        shape = _as_shape(shape)
+        if np.size(values) >= MAX_ENTRIES:
+            raise ValueError(f"A sparse tensor must have fewer than {MAX_ENTRIES:,} entries.")
+        if len(shape) == 1 and np.ndim(indices) == 1:
+            indices = np.reshape(indices, (-1, 1))
+        indices = as_indices(indices, shape)
+        indices, values = sum_entries(indices, _as_values(values, len(indices)), shape)
+        self.__setstate__({"indices": indices, "values": values, "_shape": shape})
         super().__init__(labels=labels)
-        shape = tuple(map(int, shape))
-        indices, places = np.unique(as_indices(indices, shape), axis=0, return_inverse=True)
-        values = np.bincount(places.ravel(), as_real(values), len(indices)).astype(float)
-        vars(self).update(indices=indices, values=values, _shape=shape)
 
     @classmethod
     def from_coo(cls, array: Any) -> Self:
-        """From any sparse array of SciPy or of `sparse`."""
-        array = array.tocoo() if hasattr(array, "tocoo") else array.asformat("coo")
-        return cls(np.transpose(array.coords), array.data, array.shape)
+        """From any sparse array of SciPy or of `sparse`. A fill value must be zero."""
+        if not hasattr(array, "asformat"):
+            raise ValueError(
+                f"A sparse array of SciPy or of `sparse` is needed, not {type(array).__name__}."
+            )
+        if (fill := getattr(array, "fill_value", 0)) != 0:
+            raise ValueError(
+                f"The array's unlisted entries are {fill}, and a sparse tensor's are zero. Pass "
+                "array.todense(), or SparseTensor(array.coords.T, array.data, array.shape) for the "
+                "listed entries alone."
+            )
+        array = array.asformat("coo")
+        coordinates = array.coords if hasattr(array, "coords") else (array.row, array.col)
+        return cls(np.transpose(coordinates), array.data, array.shape)
 
-    def with_values(self, values: np.ndarray) -> Self:
+    @classmethod
+    def from_dense(cls, array: Any) -> Self:
+        """The entries of an array that are not zero. NaN and masked ones are listed as missing."""
+        array = as_real(array)
+        listed = array != 0
+        return cls(np.argwhere(listed), array[listed], array.shape)
+
+    @classmethod
+    def from_table(
+        cls,
+        table: "pd.DataFrame",
+        modes: Sequence[Hashable] | None = None,
+        value: Hashable | None = None,
+    ) -> "SparseTensor":
+        """From a long table, with a column of labels for each mode and a row for each entry."""
+        from latent_tensor.tensors.tables import from_table  # which loads pandas
+
+        return from_table(table, modes, value)
+
+    def to_coo(self) -> Any:
+        """A copy as a `sparse.COO`."""
+        import sparse
+
+        if self.size >= 2**63:
+            raise ValueError("sparse.COO cannot hold 2⁶³ cells. Use `indices` and `values`.")
+        coordinates, values = self.indices.T.copy(), self.values.copy()
+        return sparse.COO(coordinates, values, self.shape, has_duplicates=False, sorted=True)
+
+    def with_values(self, values: Any) -> Self:
         """Other values at the same indices, which are shared."""
+        if values is not self.values:
+            values = _as_values(values, self.n_entries).copy()
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), values=values)
+        twin.__setstate__(self.__getstate__() | {"values": values})
         return twin
 
     @property
@@ -63,21 +117,28 @@ class SparseTensor(Format):
         return frobenius(self.values)
 
     def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
-        """As `Contractible.contract`."""
-        rows = self.values[:, None]
-        for m, factor in enumerate(factors):
-            rows = rows if m == mode else rows * factor[self.indices[:, m]]
-        result = np.zeros((self.shape[mode], rows.shape[1]))
-        np.add.at(result, self.indices[:, mode], rows)
-        return result
+        """As `Contractible.contract`, on one thread. The grouped entries are kept for next time."""
+        return self._compressed.contract(factors, mode)
+
+    @cached_property
+    def _compressed(self) -> Compressed:
+        return Compressed(self.with_values(self.values), Cpu())  # a twin makes no cycle
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, **{name: read_only(state[name]) for name in ("indices", "values")})
 
     def _at(self, indices: np.ndarray) -> np.ndarray:
-        entries = dict(zip(map(tuple, self.indices), self.values, strict=True))
-        return np.array([entries.get(tuple(index), 0.0) for index in indices])
+        starts, stops = locate(self.indices, indices, self.shape).T
+        result, listed = np.zeros(len(indices)), starts < stops
+        result[listed] = self.values[starts[listed]]
+        return result
 
     def _to_dense(self) -> np.ndarray:
         dense = np.zeros(self.shape)
-        dense[tuple(self.indices.T)] = self.values
+        dense.reshape(-1)[self.indices @ dense.strides // dense.itemsize] = self.values
         return dense
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -89,3 +150,20 @@ class SparseTensor(Format):
 
     def _details(self) -> str:
         return f"n_entries={self.n_entries}"
+
+
+def _as_shape(shape: Any) -> tuple[int, ...]:
+    if np.ndim(shape) != 1 or len(shape) == 0:
+        raise ValueError(f"shape must list the size of one mode or more, not {shape!r:.40}.")
+    return tuple(as_count(size, "The size of a mode", 0, 2**63 - 1) for size in shape)
+
+
+def _as_values(values: Any, n_entries: int) -> np.ndarray:
+    values = as_real(values)
+    if values.shape != (n_entries,):
+        raise ValueError(
+            f"{n_entries:,} indices need a flat list of as many values, not shape {values.shape}."
+        )
+    if np.isinf(values).any():
+        raise ValueError("The tensor holds infinity. Use NaN for a missing entry.")
+    return values
