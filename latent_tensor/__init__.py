@@ -5,13 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from latent_tensor.data import Corpus, Graph, TextPreparation, read_corpus, read_graph
-    from latent_tensor.decompose import power_method
+    from latent_tensor.decompose import (
+        multiview_power_method,
+        online_power_method,
+        power_method,
+        whitened_power_method,
+    )
     from latent_tensor.linalg import whiten
     from latent_tensor.loading import load
     from latent_tensor.models.communities.estimator import CommunityModel
     from latent_tensor.models.topics.estimator import TopicModel
     from latent_tensor.models.topics.sweep import sweep_topics
     from latent_tensor.moments import WordMoments
+    from latent_tensor.sketching import TensorSketch
     from latent_tensor.tensors import CP, SparseTensor
 
 __version__ = "0.1.0"
@@ -21,15 +27,19 @@ __all__ = [
     "Corpus",
     "Graph",
     "SparseTensor",
+    "TensorSketch",
     "TextPreparation",
     "TopicModel",
     "WordMoments",
     "load",
+    "multiview_power_method",
+    "online_power_method",
     "power_method",
     "read_corpus",
     "read_graph",
     "sweep_topics",
     "whiten",
+    "whitened_power_method",
 ]
 
 _MODULES = {
@@ -38,11 +48,15 @@ _MODULES = {
     "Corpus": "data",
     "Graph": "data",
     "SparseTensor": "tensors",
+    "TensorSketch": "sketching",
     "TextPreparation": "data",
     "TopicModel": "models.topics.estimator",
     "WordMoments": "moments",
     "load": "loading",
+    "multiview_power_method": "decompose",
+    "online_power_method": "decompose",
     "power_method": "decompose",
+    "whitened_power_method": "decompose",
     "read_corpus": "data",
     "read_graph": "data",
     "sweep_topics": "models.topics.sweep",
@@ -50,6 +64,7 @@ _MODULES = {
 }
 _SUBPACKAGES = {
     "plots": "report.plots",
+    "sketching": "sketching",
     **{x: x for x in ("data", "datasets", "decompose", "linalg", "metrics", "moments", "tensors")},
 }
 

@@ -1,78 +1,72 @@
-"""The robust tensor power method (Anandkumar, Ge, Hsu, Kakade and Telgarsky 2014)."""
+"""The tensor power method (Anandkumar, Ge, Hsu, Kakade and Telgarsky 2014)."""
 
-import numbers
+import warnings
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
+from latent_tensor.decompose.deflation import one_at_a_time
+from latent_tensor.decompose.symmetric import as_symmetric, complete, simultaneous_start, to_cp
+from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.linalg.arguments import as_count, as_tolerance
+from latent_tensor.linalg.seeds import as_generator
+from latent_tensor.tensors import CP
+from latent_tensor.tensors.format import brief
+from latent_tensor.tensors.target import Target, as_target
 
-from latent_tensor.kernels.device import Array
-from latent_tensor.linalg.operators import device_of
-from latent_tensor.tensors import CP, Contractible, along
-from latent_tensor.tensors.symmetric import as_contractible
-
-# Starts beyond the rank in each round. Large weights draw more of them, so the largest are found.
-_SPARE_STARTS = 10
-_MAX_ROUNDS, _IDLE_ROUNDS = 30, 4
-# Weights below this share of the largest are within float32's rounding, and count as zero.
-_NEGLIGIBLE = 1e-7
+MAX_ITER, TOLERANCE = 200, 1e-7
 
 
 def power_method(
     tensor: Any,
     rank: int,
     *,
-    max_iter: int = 100,
-    tol: float = 1e-8,
-    random_state: int | np.random.Generator | None = 0,
+    simultaneous: bool = True,
+    max_iter: int = MAX_ITER,
+    tol: float = TOLERANCE,
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
 ) -> CP:
-    """Write a symmetric tensor as T ≈ Σᵢ λᵢ vᵢ⊗vᵢ⊗vᵢ with orthonormal vᵢ and falling λᵢ ≥ 0.
+    """Write a symmetric tensor as T ≈ Σᵢ λᵢ vᵢ⊗…⊗vᵢ, with unit vᵢ and falling |λᵢ|.
 
-    All vectors take the step v ← T(I, v, v) together. Each is then made orthogonal to those of
-    greater weight, which is deflation. Spare vectors restart at random until four rounds find
-    nothing heavier than the components kept.
+    Power steps v ← T(I, v, …, v) find the components, and a joint least-squares refinement
+    finishes them. So they are orthogonal only as far as the tensor's are, and there may be more of
+    them than dimensions. Weights are negative only at even orders.
 
     Args:
-        tensor: A symmetric (d, d, d) array, or a `Contractible` such as a whitened moment.
-        rank: How many components, at most d. Those that the tensor lacks get a weight of zero.
-        max_iter: The most steps in a round.
-        tol: A round ends when no vector moves further than this in a step.
+        tensor: Of order three or more: an array, a sparse one, or any `Contractible`, such as a
+            moment or a sketch.
+        rank: How many components. Those that the tensor lacks get a weight of zero.
+        simultaneous: Whether all vectors step together. If not, each is the best of several
+            restarts, taken on to convergence and subtracted before the next.
+        max_iter: The most steps of the refinement, and of each vector that is found alone.
+        tol: The refinement ends when a step lowers the squared error by less than this share.
         random_state: The seed of the starts.
+        n_jobs: Threads. The result is the same for any number.
     """
-    tensor = as_contractible(tensor)
-    size, xp = tensor.shape[0], device_of(tensor).xp
-    if not isinstance(rank, numbers.Integral) or not 1 <= rank <= size:
-        raise ValueError(
-            f"rank must be a whole number from 1 to the dimension, {size}; not {rank}."
+    max_iter, tol = as_count(max_iter, "max_iter"), as_tolerance(tol)
+    target, rng = as_higher_order(tensor), as_generator(random_state)
+    with open_cpu(n_jobs) as device:
+        whole = as_symmetric(target, rank, device)
+        if simultaneous:
+            start = simultaneous_start(whole, rank, rng)
+        else:
+            start = one_at_a_time(whole, min(rank, whole.dimension), max_iter, rng)
+        found = to_cp(complete(whole, start, rank, max_iter, tol, rng), target, rank, rng)
+    if not found.converged:
+        warnings.warn(
+            f"The power method did not converge in {max_iter} steps. The tensor may have no best "
+            f"fit of rank {rank}. Try another rank, a larger max_iter, or whitened_power_method.",
+            stacklevel=2,
         )
-    if max_iter < 1 or not tol >= 0:
-        raise ValueError(f"Need max_iter ≥ 1 and tol ≥ 0, not {max_iter} and {tol}.")
-    rng = np.random.default_rng(random_state)
-    width = min(size, 2 * rank + _SPARE_STARTS)
-    weights, vectors = xp.zeros(rank), xp.zeros((size, 0))
-    n_idle = 0
-    for _ in range(_MAX_ROUNDS):
-        fresh = xp.asarray(rng.standard_normal((size, width - vectors.shape[1])))
-        found, vectors = _iterate(tensor, xp.hstack([vectors, fresh]), max_iter, tol)
-        n_idle = 0 if found[:rank].sum() > weights.sum() * (1 + _NEGLIGIBLE) else n_idle + 1
-        weights, vectors = found[:rank], vectors[:, :rank]
-        if width == size or n_idle == _IDLE_ROUNDS:
-            break
-    return CP(xp.where(weights > _NEGLIGIBLE * weights[0], weights, 0), (vectors,) * 3)
+    return replace(found, weights=found.weights * target.scale, labels=target.labels)
 
 
-def _iterate(tensor: Contractible, starts: Array, max_iter: int, tol: float) -> tuple[Array, Array]:
-    xp = device_of(tensor).xp
-    vectors, settled = xp.linalg.qr(starts)[0], False
-    for step in range(max_iter + 1):
-        images = along(tensor, vectors).astype(float)
-        weights = (images * vectors).sum(axis=0)
-        order = xp.argsort(-abs(weights))
-        weights, vectors, images = weights[order], vectors[:, order], images[:, order]
-        if settled or step == max_iter:
-            break
-        moved = xp.linalg.qr(images)[0]
-        moved *= xp.copysign(1.0, (moved * vectors).sum(axis=0))
-        present = abs(weights) > _NEGLIGIBLE * abs(weights[0])
-        settled = bool((xp.linalg.norm(moved - vectors, axis=0) * present).max() <= tol)
-        vectors = moved
-    return abs(weights), vectors * xp.copysign(1.0, weights)
+def as_higher_order(tensor: Any) -> Target:
+    """Read a tensor with every entry and at least three modes."""
+    target = as_target(tensor).complete()
+    if len(target.shape) < 3:
+        raise ValueError(
+            f"The power method needs three modes or more, not the shape {brief(target.shape)}. "
+            "For a matrix, use cp(symmetric=True)."
+        )
+    return target

@@ -1,20 +1,22 @@
-"""Symmetric tensors of order three, held whole or as a sum of outer products."""
+"""Symmetric tensors, held whole or as a sum of outer products, and the test of symmetry."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import Array, Device
+from latent_tensor.linalg.operators import device_of
 from latent_tensor.tensors.contraction import Contractible, Symmetric
+from latent_tensor.tensors.format import brief, frobenius
 
-MAX_DENSE_DIMENSION = 1024  # 8 GiB of float64
+_PROBES, _ASYMMETRY = 4, 1e-5  # a share of the norm, well above float32's rounding
 
 
 @dataclass(frozen=True)
 class DenseSymmetric(Symmetric):
-    """A (d, d, d) array."""
+    """A symmetric array of order two or more, on any device. Its symmetry is taken on trust."""
 
     array: Array
     device: Device = field(default_factory=Cpu)
@@ -23,15 +25,49 @@ class DenseSymmetric(Symmetric):
     def shape(self) -> tuple[int, ...]:
         return self.array.shape
 
+    def norm(self) -> float:
+        return frobenius(self.device.to_host(self.array).astype(float, copy=False))
+
     def along(self, vectors: Array) -> Array:
         size, dtype = self.dimension, self.array.dtype
         vectors = vectors.astype(dtype)
 
         def slices(rows: slice) -> Array:
-            once = self.array[rows].reshape(-1, size) @ vectors
-            return (once.reshape(-1, *vectors.shape) * vectors).sum(axis=1)
+            part = self.array[rows].reshape(-1, size) @ vectors
+            for _ in range(self.order - 2):
+                part = (part.reshape(-1, *vectors.shape) * vectors).sum(axis=1)
+            return part
 
         return self.device.xp.concatenate(self.device.map_rows(slices, self.array.shape))
+
+
+class PackedSymmetric(Symmetric):
+    """A symmetric array with each distinct fibre once: about 1/(order − 1)! of the products."""
+
+    def __init__(self, array: np.ndarray, device: Cpu) -> None:
+        self._shape, self.device, inner = array.shape, device, array.shape[1:]
+        ordered = np.sort(np.indices(inner).reshape(len(inner), -1), axis=0)
+        counts = np.bincount(np.ravel_multi_index(tuple(ordered), inner))
+        distinct = np.flatnonzero(counts)
+        self._indices = np.unravel_index(distinct, inner)
+        self._fibres = array.reshape(-1, len(array))[distinct]
+        self._fibres *= counts[distinct, None]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    def along(self, vectors: np.ndarray) -> np.ndarray:
+        vectors = np.ascontiguousarray(vectors, float)
+
+        def terms(rows: slice) -> np.ndarray:
+            monomials = vectors.take(self._indices[0][rows], axis=0)
+            for index in self._indices[1:]:
+                monomials *= vectors.take(index[rows], axis=0)
+            return self._fibres[rows].T @ monomials
+
+        width = max(self.dimension, vectors.shape[1])
+        return self.device.sum_rows(terms, (len(self._fibres), width))
 
 
 @dataclass(frozen=True)
@@ -84,31 +120,27 @@ class OuterSum(Symmetric):
         return dense
 
 
-def as_contractible(tensor: Any) -> Contractible:
-    """Pass an implicit tensor through; check an array or `sparse.COO` and wrap it."""
-    if isinstance(tensor, Contractible):
-        return tensor
-    shape = np.shape(tensor)
-    if len(shape) != 3 or len(set(shape)) != 1 or shape[0] == 0:
-        raise ValueError(f"A symmetric tensor of shape (d, d, d) is needed, not {shape}.")
-    if shape[0] > MAX_DENSE_DIMENSION:
+def check_symmetric(tensor: Contractible) -> None:
+    """Refuse a tensor that changes with the order of its modes, in one contraction.
+
+    A swap and a rotation generate all orders. Against Gaussian vectors, the change that each
+    makes is about as large as the norm of the tensor's own change.
+    """
+    shape, order, device = tensor.shape, len(tensor.shape), device_of(tensor)
+    if order < 2 or len(set(shape)) > 1:
         raise ValueError(
-            f"A dimension of {shape[0]:,} is above the limit of {MAX_DENSE_DIMENSION:,} for an "
-            "explicit tensor. Whiten it first, or pass an object with a `contract` method."
+            f"A symmetric tensor has two or more modes of one size, not the shape {brief(shape)}. "
+            "Use cp or multiview_power_method."
         )
-    if np.ma.is_masked(tensor):
-        raise ValueError("The tensor has masked entries, and this method needs them all.")
-    array = np.asarray(tensor.todense() if hasattr(tensor, "todense") else tensor)
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"The tensor must hold real numbers, not {array.dtype}.")
-    precision = np.finfo(array.dtype if array.dtype.kind == "f" else float).eps
-    array = np.ascontiguousarray(array, float)
-    if not np.isfinite(array).all():
-        raise ValueError("The tensor holds NaN or infinity, and this method needs every entry.")
-    allowed = precision**0.5 * abs(array).max()
-    for i, matrix in enumerate(array):
-        if max(abs(matrix - matrix.T).max(), abs(matrix - array[:, i]).max()) > allowed:
-            raise ValueError(
-                "The tensor is not symmetric. Average it over the orders of its modes."
-            )
-    return DenseSymmetric(array)
+    if isinstance(tensor, Symmetric):
+        return
+    probes = np.random.default_rng(0).standard_normal((order, shape[0], _PROBES))
+    swapped = probes[[1, 0, *range(2, order)]]
+    probes = np.concatenate([probes, swapped, np.roll(probes, 1, axis=0)], axis=2)
+    images = device.to_host(tensor.contract([device.xp.asarray(x) for x in probes], 0))
+    values = (images * probes[0]).sum(axis=0).reshape(3, _PROBES)
+    if abs(values - values[0]).max() > _ASYMMETRY * frobenius(images) / math.sqrt(values.size):
+        raise ValueError(
+            "The tensor is not symmetric. Average it over the orders of its modes, or use cp or "
+            "multiview_power_method."
+        )

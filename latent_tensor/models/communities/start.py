@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.decompose import power_method
+from latent_tensor.decompose.orthogonal import orthogonal_components
 from latent_tensor.kernels.cpu import Cpu, CpuShard
 from latent_tensor.linalg import whiten
 from latent_tensor.linalg.filtering import Subspace
@@ -76,12 +76,12 @@ class MomentEstimator:
             return moments.first[:, None]  # of a few nodes, by chance: all in one community
         whitening = whiten(moments.second, rank, self._rng)
         third, small = moments.third(whitening), whitening.rank <= _MAX_DENSE_RANK
-        found = power_method(
+        found = orthogonal_components(
             DenseSymmetric(third.to_dense(), self._device) if small else third,
             whitening.rank,
-            max_iter=_POWER_STEPS if small else _POWER_STEPS_IF_LARGE,
-            tol=_POWER_TOLERANCE,
-            random_state=self._rng,
+            _POWER_STEPS if small else _POWER_STEPS_IF_LARGE,
+            _POWER_TOLERANCE,
+            self._rng,
         )
         least = _LEAST_WEIGHT_IN_MEDIANS * np.median(found.weights) + np.finfo(np.float32).eps
         return whitening.matrix @ (found.factors[0] / np.maximum(found.weights, least))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latent_tensor.decompose import power_method
+from latent_tensor.decompose.orthogonal import orthogonal_components
 from latent_tensor.kernels.device import Array, Device
 from latent_tensor.linalg import Whitening, whiten
 from latent_tensor.linalg.operators import device_of
@@ -100,9 +100,7 @@ class WhitenedMoments:
         tensor = (
             self._third(whitening) if used_triples else _anchor_tensor(device, whitening, first)
         )
-        found = power_method(
-            tensor, whitening.rank, max_iter=_POWER_STEPS, tol=_POWER_TOLERANCE, random_state=rng
-        )
+        found = orthogonal_components(tensor, whitening.rank, _POWER_STEPS, _POWER_TOLERANCE, rng)
         estimate = _fill(
             device, to_topics(whitening.undo(found.factors[0]), first), first, n_topics, rng
         )

@@ -1,0 +1,144 @@
+"""Joint refinement of a symmetric CP fit, by damped Gauss–Newton steps.
+
+The weights are solved exactly for every set of vectors. A step costs one contraction; its normal
+equations need only the vectors' overlaps, and are solved by conjugate gradients.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from latent_tensor.decompose.deflation import Remainder, dots, raised, unit
+
+_RIDGE = 1e-14  # keeps the weights of coinciding vectors finite
+ROUNDING = 1e-14  # of a squared norm
+_FIRST_DAMPING, _LEAST_DAMPING, _MOST_HELD = 0.3, 1e-10, 1e3
+_MAX_INNER_STEPS, _INNER_TOLERANCE = 25, 0.01  # the latter on the squared residual
+_ASSUMED_MISFIT = 1e-8  # the squared error that `tol` refers to where the norm is unknown
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Unit `vectors`, their `images` T(I, v, …, v), and the least-squares `weights`.
+
+    `explained` is ‖T‖² − ‖T − fit‖² − ridge · ‖weights‖², and `history` holds its earlier values.
+    """
+
+    tensor: Remainder
+    vectors: np.ndarray
+    images: np.ndarray
+    overlaps: np.ndarray
+    weights: np.ndarray
+    explained: float
+    ridge: float
+    damping: float = _FIRST_DAMPING
+    history: tuple[float, ...] = ()
+    converged: bool = False
+
+    @classmethod
+    def at(
+        cls,
+        tensor: Remainder,
+        vectors: np.ndarray,
+        images: np.ndarray | None = None,
+        ridge: float = _RIDGE,
+    ) -> "Fit":
+        images = tensor.along(vectors) if images is None else images
+        overlaps, values = vectors.T @ vectors, dots(images, vectors)
+        weights = np.linalg.solve(_shifted(raised(overlaps, tensor.order), ridge), values)
+        explained = float(weights @ (values + _RIDGE * weights))
+        return cls(tensor, vectors, images, overlaps, weights, explained, ridge)
+
+    @property
+    def rank(self) -> int:
+        return len(self.weights)
+
+    @property
+    def misfit(self) -> float:
+        """‖T − fit‖², or NaN."""
+        return max(self.tensor.total - self.explained, ROUNDING * self.explained)
+
+    def remainder(self) -> Remainder:
+        return self.tensor.without(self.weights, self.vectors)
+
+    def losses(self) -> np.ndarray:
+        """The norm that is lost without each component, once the other weights make up for it."""
+        return abs(self.weights) / np.sqrt(abs(self._inverse().diagonal()))
+
+    def pruned(self, rank: int) -> "Fit":
+        """Without the least losses, taken one at a time: either of two twins can go, not both."""
+        inverse, weights, kept = self._inverse(), self.weights.copy(), np.ones(self.rank, bool)
+        for _ in range(self.rank - rank):
+            least = np.flatnonzero(kept)[(weights[kept] ** 2 / inverse.diagonal()[kept]).argmin()]
+            shares = inverse[least] / inverse[least, least]
+            weights -= weights[least] * shares
+            inverse -= np.outer(inverse[least], shares)
+            kept[least] = False
+        return Fit.at(self.tensor, self.vectors[:, kept], self.images[:, kept])
+
+    def _inverse(self) -> np.ndarray:
+        gram = raised(self.overlaps, self.tensor.order)
+        return np.linalg.inv(_shifted(gram, max(self.ridge, 100 * _RIDGE)))
+
+
+def refine(fit: Fit, max_iter: int, tol: float) -> Fit:
+    """Step until the next would lower the squared error by less than `tol` of it.
+
+    A step that fails raises the damping, and so shrinks the next. That ends the search on a
+    tensor whose contractions are noisy, as a sketch's are.
+    """
+    damping, growth, history, converged = fit.damping, 2.0, list(fit.history), False
+    for _ in range(max_iter):
+        moved, promised = _step(fit, damping)
+        misfit = _ASSUMED_MISFIT * fit.explained if math.isnan(fit.misfit) else fit.misfit
+        trial = Fit.at(fit.tensor, moved, ridge=fit.ridge)
+        gain, rounding = trial.explained - fit.explained, ROUNDING * fit.explained
+        history.append(fit.explained)
+        if gain >= -rounding:
+            success = min((gain + 2 * rounding) / promised, 1) if promised > 0 else 1
+            damping = max(damping * max(0.2, 1 - (2 * success - 1) ** 3), _LEAST_DAMPING)
+            fit, growth = trial, 2.0
+        else:
+            damping, growth = damping * growth, 2 * growth
+        if converged := promised <= max(tol, ROUNDING) * misfit:
+            break
+    return replace(fit, damping=min(damping, 1), history=tuple(history), converged=converged)
+
+
+def _step(fit: Fit, damping: float) -> tuple[np.ndarray, float]:
+    """The moved vectors, and the fall in squared error that the linear model promises.
+
+    Column yᵢ of the unknown adds yᵢ⊗vᵢ⊗…⊗vᵢ, in each order of the modes, to the fit.
+    """
+    order, vectors = fit.tensor.order, fit.vectors
+    cross = raised(fit.overlaps, order - 2)
+    gram = _shifted(cross * fit.overlaps, fit.ridge)
+    gradient = fit.images - (vectors * fit.weights) @ gram
+    # A light component turns far for a small change in the fit, so it is held back more.
+    sizes = abs(fit.weights) + 1e-100
+    held = damping * np.minimum(sizes.mean() / sizes, _MOST_HELD)
+    gram, cross = _shifted(gram, held), (order - 1) * cross
+    inverse = np.linalg.inv(gram)
+
+    change, residual = np.zeros_like(vectors), gradient.copy()
+    direction = residual @ inverse
+    size = first = np.vdot(residual, direction)
+    for _ in range(_MAX_INNER_STEPS):
+        if size <= _INNER_TOLERANCE * first:
+            break
+        image = direction @ gram + vectors @ (direction.T @ vectors * cross)
+        length = size / np.vdot(direction, image)
+        change += length * direction
+        residual -= length * image
+        eased = residual @ inverse
+        size, previous = np.vdot(residual, eased), size
+        direction = eased + size / previous * direction
+    promised = order * float(np.vdot(change, gradient + held * change))
+    return unit(vectors * fit.weights + change, vectors), promised
+
+
+def _shifted(matrix: np.ndarray, diagonal: np.ndarray | float) -> np.ndarray:
+    """Add to the diagonal, in place."""
+    matrix.flat[:: len(matrix) + 1] += diagonal
+    return matrix
