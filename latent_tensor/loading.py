@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from latent_tensor.sketching import TensorSketch
 from latent_tensor.storage import read_archive
 from latent_tensor.tensors.saving import formats, from_archive
 
@@ -20,8 +21,8 @@ def load(path: str | os.PathLike[str], *, tokenizer: "Tokenizer | None" = None) 
     """
     archive = read_archive(path)
     try:
-        if archive.kind in formats():
-            return from_archive(archive)
+        if archive.kind in formats(TensorSketch):
+            return from_archive(archive, TensorSketch)
         # Estimators bring scikit-learn, which takes a second to load.
         if archive.kind == "TopicModel":
             from latent_tensor.models.topics import saving as topics

@@ -11,6 +11,7 @@ Neither is formed: each is applied to a block of vectors in passes over the coun
 """
 
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,9 @@ from latent_tensor.kernels.device import Array, Device, Shard
 from latent_tensor.kernels.threads import Workers
 from latent_tensor.linalg import Whitening
 from latent_tensor.moments.documents import WeightedDocuments, quantile
-from latent_tensor.tensors import Contractible, DenseSymmetric, OuterSum, Projected, Symmetric
+from latent_tensor.sketching.passes import table_of
+from latent_tensor.sketching.tensor import REPETITIONS, TensorSketch, draw_hashes
+from latent_tensor.tensors import CP, Contractible, DenseSymmetric, OuterSum, Projected, Symmetric
 
 # A longer document tells more about the words, but still about one mixture of topics.
 _LENGTH_CAP_IN_MEDIANS = 2
@@ -172,22 +175,47 @@ class ThirdMoment(Symmetric):
 
         return _to_coo(self.device, self.shape, form, self.repeats)
 
+    def sketch(
+        self,
+        whitening: Whitening,
+        length: int | None = None,
+        *,
+        n_repetitions: int = REPETITIONS,
+        random_state: Any = 0,
+    ) -> TensorSketch:
+        """The sketch of M₃(W, W, W), which is never held whole. See `TensorSketch.from_tensor`."""
+        if not isinstance(device := self.device, Cpu):
+            raise ValueError("Sketches are made on the CPU, and these moments are on a GPU.")
+        hashes = draw_hashes((whitening.rank,) * 3, length, n_repetitions, random_state)
+        table, pairs, mean = self._split(
+            whitening.matrix, whitening.inverse, lambda terms: table_of(hashes, terms, device)
+        )
+        factors = [np.eye(len(mean)), pairs, np.broadcast_to(mean[:, None], pairs.shape)]
+        for turn in range(3):
+            table += table_of(hashes, CP(None, factors[turn:] + factors[:turn]), device)
+        return TensorSketch(table, hashes, Cpu(device.workers)).as_symmetric()
+
     def _project(self, basis: Array, images: Array) -> Array:
         """M₃(W, W, W) as an array, given W and M₂ W."""
+        sums, pairs, mean = self._split(basis, images, OuterSum.to_dense)
+        mixed = pairs[:, :, None] * mean
+        return sums + (mixed + mixed.transpose(0, 2, 1) + mixed.transpose(2, 1, 0))
+
+    def _split(
+        self, basis: Array, images: Array, form: Callable[[OuterSum], Array]
+    ) -> tuple[Array, Array, Array]:
+        """M₃(W, W, W) is S, plus P⊗m with m in each mode. Gives a linear `form` of S, P and m."""
         device, xp, documents = self.device, self.device.xp, self.second.documents
         basis = _checked(basis, self.dimension)
         cubes, partners = 0, self._diagonal() * basis
         for shard in documents.shards:
             projected, weights = shard.times(basis), self._weights(shard)[:, 0]
             partners -= shard.transposed_times(device.scale_rows(projected, 3 * weights))
-            cubes += OuterSum(
-                device.scale_rows(projected, xp.cbrt(weights)), None, device
-            ).to_dense()
+            cubes += form(OuterSum(device.scale_rows(projected, xp.cbrt(weights)), None, device))
         mean, (with_second, cube) = self.second.first @ basis, self._corrections()
         pairs = with_second * device.inner(basis, images) + cube * xp.outer(mean, mean)
-        mixed = ((pairs + pairs.T) / 6).astype(np.float32)[:, :, None] * mean
-        mixed = mixed + mixed.transpose(0, 2, 1) + mixed.transpose(2, 1, 0)
-        return cubes + OuterSum(basis, partners, device).to_dense() + mixed
+        sums = cubes + form(OuterSum(basis, partners, device))
+        return sums, ((pairs + pairs.T) / 6).astype(np.float32), mean
 
     def _scale(self) -> float:
         return (self.second.concentration + 1) * (self.second.concentration + 2) / 2

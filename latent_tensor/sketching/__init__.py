@@ -1,1 +1,6 @@
 """Random summaries of tensors."""
+
+from latent_tensor.sketching.count import CountSketch
+from latent_tensor.sketching.tensor import SymmetricSketch, TensorSketch
+
+__all__ = ["CountSketch", "SymmetricSketch", "TensorSketch"]

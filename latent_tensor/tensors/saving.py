@@ -8,15 +8,16 @@ from latent_tensor.tensors.labels import as_labels
 _LABELS = "labels/"  # before the names of the labels' arrays
 
 
-def formats() -> dict[str, type[Format]]:
-    """The kinds that a file may hold: every format that `latent_tensor.tensors` exports."""
+def formats(*later: type[Format]) -> dict[str, type[Format]]:
+    """The kinds that a file may hold: those that this package exports, and `later` layers' own."""
     exported = {name: getattr(tensors, name) for name in tensors.__all__}
+    exported |= {kind.__name__: kind for kind in later}
     return {name: x for name, x in exported.items() if Format in getattr(x, "__mro__", ())[1:]}
 
 
-def to_archive(tensor: Format) -> Archive:
+def to_archive(tensor: Format, *later: type[Format]) -> Archive:
     """Everything that `from_archive` needs to give the tensor back."""
-    known = formats()
+    known = formats(*later)
     kind = next((x.__name__ for x in type(tensor).__mro__ if x in known.values()), None)
     if kind is None:
         raise ValueError(
@@ -32,11 +33,11 @@ def to_archive(tensor: Format) -> Archive:
     return Archive(kind, {"parts": parts, "labels": labels, **record}, arrays)
 
 
-def from_archive(archive: Archive) -> Format:
+def from_archive(archive: Archive, *later: type[Format]) -> Format:
     """The tensor in an archive, checked as one that a caller builds."""
     values, labels = archive.values, None
     parts = {name: x for name, x in archive.arrays.items() if not name.startswith(_LABELS)}
-    tensor = formats()[archive.kind]._from_parts(values["parts"], parts)
+    tensor = formats(*later)[archive.kind]._from_parts(values["parts"], parts)
     if values["labels"] is not None:
         from latent_tensor.storage.labels import restore_labels
 
