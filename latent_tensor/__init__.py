@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from latent_tensor.data import Corpus, Graph, TextPreparation, read_corpus, read_graph
     from latent_tensor.decompose import (
+        cp,
         multiview_power_method,
         online_power_method,
         power_method,
@@ -31,6 +32,7 @@ __all__ = [
     "TextPreparation",
     "TopicModel",
     "WordMoments",
+    "cp",
     "load",
     "multiview_power_method",
     "online_power_method",
@@ -52,6 +54,7 @@ _MODULES = {
     "TextPreparation": "data",
     "TopicModel": "models.topics.estimator",
     "WordMoments": "moments",
+    "cp": "decompose",
     "load": "loading",
     "multiview_power_method": "decompose",
     "online_power_method": "decompose",

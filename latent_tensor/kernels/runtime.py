@@ -1,7 +1,8 @@
-"""The one decorator that every CPU kernel uses."""
+"""How every CPU kernel is compiled."""
 
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,18 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     Threads come from `Workers`, not `parallel=True`, whose layers break after a fork or under
     two callers and whose sums depend on the thread count.
     """
+    return _compile(function, False)
+
+
+def regrouping_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `kernel` whose sums the compiler may regroup, and so vectorise. NaN checks still hold."""
+    return _compile(function, {"reassoc", "contract"})
+
+
+def _compile(function: Callable[..., Any], fastmath: bool | set[str]) -> Callable[..., Any]:
     function.__qualname__ += f"_{_LANES_DIGEST:08x}"  # names the cache file
+    jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath=fastmath)
     try:
-        return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
+        return jit(cache=True)(function)
     except RuntimeError:
-        return numba.njit(nogil=True, error_model="numpy")(function)
+        return jit()(function)

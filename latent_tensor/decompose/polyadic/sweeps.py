@@ -1,0 +1,109 @@
+"""Alternating least squares with momentum (Ang, Cohen, Gillis and Hien 2021).
+
+Each factor is carried past its solution along its last change, and the next modes are solved
+against that. The momentum grows while the error falls and is dropped when it rises, which crosses
+the plateaus of plain sweeps at no cost in contractions.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from latent_tensor.decompose.polyadic.updates import LeastSquares
+from latent_tensor.kernels.least_squares import extrapolate
+
+_FIRST_MOMENTUM, _GROWTH, _CEILING_GROWTH, _CUT = 0.5, 1.05, 1.01, 1.5
+# The error comes from ‖T‖² less the part explained, which rounding blurs by this share of ‖T‖².
+_BLUR = 4e-15
+# Below the first share the residual is formed where it can be. The second is its own rounding.
+_SMALL, _EXACT = 1e-10, 1e-28
+# The tolerance applies to this share of the part explained, where the tensor's norm is unknown.
+_PRESUMED_LOSS = 1e-4
+_PATIENCE = 12  # sweeps without a new best, as on a noisy sketch
+
+
+class Descent:
+    """A fit under way from one start. `factors` are the best so far, and `loss` their squared error.
+
+    The loss is off by a constant where the tensor's norm is not known.
+    """
+
+    def __init__(self, problem: LeastSquares, factors: Sequence[np.ndarray]) -> None:
+        self.problem, self.factors = problem, list(factors)
+        self.loss, self.losses, self.converged = math.inf, list[float](), False
+        self._solved, self._ahead = list(factors), list(factors)
+        self._grams = [factor.T @ factor for factor in factors]
+        self._momentum, self._ceiling, self._paused = _FIRST_MOMENTUM, 1.0, True
+        self._last, self._n_level, self._n_idle = math.inf, 0, 0
+
+    def run(self, n_sweeps: int, tol: float, known: float = math.inf) -> "Descent":
+        """Go on for `n_sweeps`, or until the error changes by less than `tol` of itself twice.
+
+        `known` is the loss of a similar fit, which tells the first sweep how large the noise is.
+        """
+        self.converged, self._n_level, self._n_idle = False, 0, 0
+        for _ in range(n_sweeps):
+            factors, explained = self._sweep(min(known, self.loss))
+            loss, allowed = self._judge(factors, explained, tol)
+            self._n_level = self._n_level + 1 if abs(self._last - loss) <= allowed else 0
+            self._n_idle = 0 if loss < self.loss - allowed else self._n_idle + 1
+            self._adapt(loss)
+            if loss < self.loss:
+                self.factors, self.loss = factors, loss
+            self.losses.append(self.loss)
+            self.converged = self._n_level >= 2 or self._n_idle >= _PATIENCE
+            if self.converged and tol > 0:
+                break
+        return self
+
+    def _sweep(self, loss: float) -> tuple[list[np.ndarray], float]:
+        """Returns the factors for which the last step was exact, and how much they explain."""
+        for mode in range(len(self._ahead)):
+            explained = self._step(mode, loss)
+        return [*self._ahead[:-1], self._solved[-1]], explained
+
+    def _step(self, mode: int, loss: float) -> float:
+        solve = self.problem.solver(self._ahead, self._grams, mode, loss)
+        old, floor = self._solved[mode], 0.0 if self.problem.nonnegative else -math.inf
+        solved = np.empty(old.shape)
+        ahead = solved if self._paused else np.empty(old.shape)
+
+        def update(rows: slice) -> tuple[float, np.ndarray]:
+            explained, block = solve(rows, solved[rows]), ahead[rows]
+            if ahead is not solved:
+                extrapolate(solved[rows], old[rows], self._momentum, floor, block)
+            return explained, block.T @ block
+
+        parts, grams = zip(*self.problem.map_rows(update, mode, old.shape), strict=True)
+        self._solved[mode], self._ahead[mode] = solved, ahead
+        self._grams[mode] = sum(grams[1:], grams[0])
+        return sum(parts)
+
+    def _judge(
+        self, factors: list[np.ndarray], explained: float, tol: float
+    ) -> tuple[float, float]:
+        """The loss, and the change in it that counts as none."""
+        total = self.problem.target.norm**2
+        if not math.isfinite(explained):
+            raise ValueError("The tensor's contractions hold NaN, or values too large to square.")
+        if math.isnan(total):
+            return -explained, max(2 * tol * _PRESUMED_LOSS, _BLUR) * explained
+        loss, blur = total - explained, _BLUR
+        if loss < _SMALL * total and not math.isnan(measured := self.problem.measure(factors)):
+            loss, blur = measured, _EXACT
+        return loss, max(2 * tol * abs(loss), blur * total)
+
+    def _adapt(self, loss: float) -> None:
+        if loss <= self._last:
+            self._momentum = min(self._ceiling, self._momentum * _GROWTH)
+            self._ceiling, self._paused = min(1.0, self._ceiling * _CEILING_GROWTH), False
+        elif not self._paused:
+            self._ceiling, self._momentum, self._paused = (
+                self._momentum,
+                self._momentum / _CUT,
+                True,
+            )
+            self._ahead = list(self._solved)
+            self._grams = [self.problem.device.inner(factor, factor) for factor in self._ahead]
+        self._last = loss
