@@ -1,6 +1,17 @@
 """Moments of data, kept implicit."""
 
+from latent_tensor.moments.averages import Moment
+from latent_tensor.moments.builders import cross_moment, cumulant, moment
 from latent_tensor.moments.documents import WeightedDocuments
 from latent_tensor.moments.words import SecondMoment, ThirdMoment, WordMoments
 
-__all__ = ["SecondMoment", "ThirdMoment", "WeightedDocuments", "WordMoments"]
+__all__ = [
+    "Moment",
+    "SecondMoment",
+    "ThirdMoment",
+    "WeightedDocuments",
+    "WordMoments",
+    "cross_moment",
+    "cumulant",
+    "moment",
+]

@@ -1,0 +1,205 @@
+"""Weighted rows of one or more views: their checks, and the threaded pass over them."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.tensors.algebra import Labels, all_same, finite, once
+
+# Numbers that a chunk of rows works on: they stay in cache, and NumPy's overhead stays small.
+_CHUNK = 2**17
+# Each run of chunks has a sum of its own. Runs are fixed by the data, so results are too.
+_MAX_RUNS, _MAX_WAITING = 32, 2**24
+# Multiplications that repay a thread, and that take as long as moving a number.
+_LEAST_WORK, _WORK_OF_A_MOVE = 2**23, 16
+
+
+@dataclass(frozen=True)
+class Batch:
+    """For each mode a (rows, d) array or CSR matrix, which modes may share; and any weights."""
+
+    views: Sequence[Any]
+    weights: np.ndarray | None
+
+    def __len__(self) -> int:
+        return self.views[0].shape[0]
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        if rows.stop - rows.start == len(self):
+            return self
+        weights = None if self.weights is None else self.weights[rows]
+        return Batch(once(lambda view: view[rows], self.views), weights)
+
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Batches of rows, which are read where they lie."""
+
+    batches: tuple[Batch, ...]
+    n_jobs: int | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(view.shape[1] for view in self.batches[0].views)
+
+    @cached_property
+    def n_rows(self) -> int:
+        return sum(map(len, self.batches))
+
+    @cached_property
+    def weight(self) -> float:
+        return math.fsum(len(b) if b.weights is None else b.weights.sum() for b in self.batches)
+
+    @cached_property
+    def is_symmetric(self) -> bool:
+        return all(all_same(batch.views) for batch in self.batches)
+
+    @cached_property
+    def dense_width(self) -> int:
+        """Numbers in a row of the distinct dense views."""
+        views = {id(view): view for view in self.batches[0].views}.values()
+        return sum(view.shape[1] for view in views if not sparse.issparse(view))
+
+    def with_views(self, function: Callable[[Sequence[Any]], Sequence[Any]]) -> Self:
+        """The same rows, with each batch's views replaced."""
+        batches = (Batch(function(batch.views), batch.weights) for batch in self.batches)
+        return type(self)(tuple(batches), self.n_jobs)
+
+    def average(
+        self,
+        function: Callable[[Batch], np.ndarray],
+        width: int,
+        cells: int,
+        work: float = 0,
+        blame: "Samples | None" = None,
+    ) -> np.ndarray:
+        """Add up a new array of `cells` numbers for each chunk, and divide by the total weight.
+
+        `function` holds `width` numbers for each row, and makes `work` multiplications for it.
+        Where these are a part of the caller's views, an error speaks of the whole, `blame`.
+        """
+        # Enough rows to repay adding a large result.
+        step = max(_CHUNK // width, min(2 * cells // width, 2048 if work >= cells else cells), 16)
+        effort = self.n_rows * (work + _WORK_OF_A_MOVE * width) / _LEAST_WORK
+        most = min(_MAX_RUNS, effort, max(2, min(self.n_rows / step / 2, _MAX_WAITING / cells)))
+        size = math.ceil(self.n_rows / 2 ** int(math.log2(max(most, 1))))
+
+        def run(start: int) -> np.ndarray:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return _total(map(function, self._chunks(start, start + size, step)))
+
+        with open_cpu(self.n_jobs) as cpu, np.errstate(over="ignore", invalid="ignore"):
+            total = _total(iter(cpu.workers.map(run, range(0, self.n_rows, size))))
+            total /= self.weight
+        if not np.isfinite(total).all():
+            raise ValueError((blame or self)._fault())
+        return total
+
+    def _chunks(self, start: int, stop: int, step: int) -> Iterator[Batch]:
+        for batch in self.batches:
+            end = min(stop, len(batch))
+            for first in range(max(start, 0), end, step):
+                yield batch[first : min(first + step, end)]
+            start, stop = start - len(batch), stop - len(batch)
+
+    def _fault(self) -> str:
+        """Why an average is not finite."""
+        for batch in self.batches:
+            for mode, view in enumerate(batch.views):
+                bad = view.copy() if sparse.issparse(view) else ~np.isfinite(view)
+                if sparse.issparse(view):
+                    bad.data = ~np.isfinite(bad.data)
+                rows, columns = bad.nonzero()
+                if len(rows):
+                    where = "The data hold" if all_same(batch.views) else f"View {mode} holds"
+                    return (
+                        f"{where} NaN, infinity or a missing value, first in row {rows[0]} and "
+                        f"column {columns[0]}. Drop or fill such rows."
+                    )
+        return "The moment is too large for a float. Scale the data or the weights down."
+
+
+def as_samples(views: Sequence[Any], weights: Any, n_jobs: int | None) -> tuple[Samples, Labels]:
+    """Check all but finiteness, which every pass checks."""
+    rows = once(_as_rows, views)
+    lengths = [each.shape[0] for each in rows]
+    if len(set(lengths)) > 1:
+        raise ValueError(f"The views need a row for each sample, but have {lengths} rows.")
+    _check_alignment([*views, weights])
+    if weights is not None:
+        weights = finite(weights, "The weights")
+        if weights.shape != (lengths[0],):
+            raise ValueError(f"{lengths[0]} rows need as many weights, not shape {weights.shape}.")
+        if weights.min() < 0 or weights.max() == 0:
+            raise ValueError("The weights must not be negative, nor all zero.")
+    samples = Samples((Batch(rows, weights),), n_jobs)
+    if not any(isinstance(view, pd.DataFrame) for view in views):
+        return samples, None
+    return samples, tuple(
+        view.columns if isinstance(view, pd.DataFrame) else pd.RangeIndex(size)
+        for view, size in zip(views, samples.shape, strict=True)
+    )
+
+
+def _as_rows(data: Any) -> Any:
+    if isinstance(data, pd.DataFrame | pd.Series):
+        data = _frame_values(pd.DataFrame(data))
+    elif hasattr(data, "to_scipy_sparse"):
+        data = data.to_scipy_sparse()
+    rows = data if sparse.issparse(data) else np.asarray(data)
+    if rows.dtype.kind not in "biuf":
+        raise ValueError(f"The data must hold real numbers, not {rows.dtype}.")
+    if rows.ndim not in (1, 2) or 0 in rows.shape:
+        raise ValueError(
+            f"The data need shape (samples, features) with at least one of each, not {rows.shape}."
+        )
+    if np.ma.is_masked(data):
+        raise ValueError("The data have masked entries. Drop or fill such rows.")
+    rows = rows.reshape(-1, 1) if rows.ndim == 1 else rows
+    if sparse.issparse(rows):
+        rows = rows.copy()  # checking and summing write to it
+        if hasattr(rows, "check_format"):
+            rows.check_format(full_check=True)  # kernels do not check bounds
+        rows = sparse.csr_array(rows.astype(float, copy=False))
+        rows.sum_duplicates()
+    return rows
+
+
+def _frame_values(frame: pd.DataFrame) -> Any:
+    dtypes = frame.dtypes
+    for name, dtype in dtypes.items():
+        if dtype.kind not in "biuf":
+            raise ValueError(f"The column {name!r} must hold real numbers, not {dtype}.")
+    if len(dtypes) and all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in dtypes):
+        return frame.sparse.to_coo()
+    if dtypes.nunique() == 1 and isinstance(dtypes.iloc[0], np.dtype):
+        return frame.to_numpy()
+    return frame.to_numpy(float, na_value=np.nan)
+
+
+def _check_alignment(inputs: Sequence[Any]) -> None:
+    """Rows pair by position, as lagged views need. A mere reordering is surely a slip."""
+    indexes = [each.index for each in inputs if isinstance(each, pd.DataFrame | pd.Series)]
+    for index in indexes[1:]:
+        if not index.equals(indexes[0]) and index.symmetric_difference(indexes[0]).empty:
+            raise ValueError(
+                "The inputs have the same row labels in different orders. Align them, or pass "
+                "arrays to pair rows by position."
+            )
+
+
+def _total(arrays: Iterator[np.ndarray]) -> np.ndarray:
+    total = next(arrays)
+    for array in arrays:
+        total += array
+    return total
