@@ -5,7 +5,10 @@
 
 import numpy as np
 
+from latent_tensor.kernels.lanes import prefetch
 from latent_tensor.kernels.runtime import kernel
+
+_AHEAD = 16  # entries between asking for a cache line and needing it
 
 
 @kernel
@@ -41,19 +44,25 @@ def pack_keys(
 
 
 @kernel
-def merge_duplicates(indices: np.ndarray, values: np.ndarray) -> int:
-    """Sum the values of equal sorted rows, in place. Returns how many rows are left."""
-    last = 0
-    for entry in range(1, len(values)):
-        if compare_rows(indices, last, indices, entry) == 0:
-            values[last] += values[entry]
-            continue
-        last += 1
-        if last < entry:
-            values[last] = values[entry]
-            for mode in range(indices.shape[1]):
-                indices[last, mode] = indices[entry, mode]
-    return min(last + 1, len(values))
+def gather_sums(
+    indices: np.ndarray, values: np.ndarray, order: np.ndarray, rows: np.ndarray, sums: np.ndarray
+) -> int:
+    """Copy entries in an order that sorts them, adding equal ones. Returns how many are left."""
+    n_rows, width = 0, indices.shape[1]
+    for position in range(len(order)):
+        entry, soon = np.uint64(order[position]), order[min(position + _AHEAD, len(order) - 1)]
+        prefetch(indices, soon * width, (0, width - 1))
+        prefetch(values, soon, 0)
+        differs = n_rows == 0
+        for mode in range(width):
+            rows[np.uint64(n_rows), mode] = index = indices[entry, mode]
+            differs |= index != rows[np.uint64(max(n_rows - 1, 0)), mode]
+        if differs:
+            sums[np.uint64(n_rows)] = values[entry]
+            n_rows += 1
+        else:
+            sums[np.uint64(n_rows - 1)] += values[entry]
+    return n_rows
 
 
 @kernel
@@ -95,6 +104,8 @@ def group_entries(
         cursor = np.uint64(indices[entry, column] + 1)
         place = np.uint64(starts[cursor])
         starts[cursor] += 1
+        prefetch(grouped, place, _AHEAD)
+        prefetch(others, np.int64(place) * others.shape[1], _AHEAD * others.shape[1])
         grouped[place] = values[entry]
         for m in range(others.shape[1]):
             others[place, m] = indices[entry, np.uint64(m + (m >= mode))]

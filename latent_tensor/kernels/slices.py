@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from latent_tensor.kernels.lanes import LANES, add, load, pick, store, zeros
+from latent_tensor.kernels.lanes import LANES, add, load, pick, prefetch, store, zeros
 from latent_tensor.kernels.runtime import kernel
+
+# Entries between asking for a cache line and needing it: for the entries, and for factors' rows.
+_STREAM_AHEAD, _ROWS_AHEAD = 256, 24
+_CACHED = 2**17  # numbers in a table that stays near the core without being asked for
 
 
 @kernel
@@ -28,9 +32,16 @@ def contract_slices(
     starts, others, values = slices
     start, stop, first, last, spare = block[0], block[1], block[2], block[3], block[4]
     width, n_others, rows = len(tile) * LANES, len(bases), others.reshape(-1)
+    distant = table.size > _CACHED
     for index in range(first - 1, last):
         sums, end = zeros(table, tile), min(starts[index + 1], stop)
         for entry in range(start, end):
+            prefetch(values, entry, _STREAM_AHEAD)
+            prefetch(rows, entry * n_others, _STREAM_AHEAD * n_others)
+            if distant:
+                soon = min(entry + _ROWS_AHEAD, stop - 1) * n_others
+                for m in range(n_others):
+                    prefetch(table, bases[m] + np.int64(rows[np.uint64(soon + m)]) * width, tile)
             row = np.int64(rows[np.uint64(entry * n_others)])
             term = pick(values, entry) * load(table, row * width, tile)
             for m in range(1, n_others):

@@ -43,7 +43,7 @@ class Compressed:
         size, width = self.shape[mode], others[0].shape[1]
         if not self.tensor.n_entries:
             return np.zeros((size, width))
-        slices, blocks = self._layouts.get(mode) or self._lay_out(mode)
+        slices, blocks = self._layout(mode)
         result = self.device.empty((size + len(blocks), padded(width, LANES)), float)
         for column in range(0, width, _TILE):
             table, bases = self._stack([f[:, column : column + _TILE] for f in others])
@@ -53,15 +53,21 @@ class Compressed:
         np.add.at(result, blocks[1:, 2] - 1, result[size + 1 :])
         return np.ascontiguousarray(result[:size, :width])
 
+    def _layout(self, mode: int) -> tuple[Slices, np.ndarray]:
+        if len(self.shape) > _LOW_ORDER:
+            return self._lay_out(mode)
+        if mode not in self._layouts:
+            # A caller that asks for a second mode will want them all.
+            rest = [m for m in range(len(self.shape)) if m not in self._layouts]
+            modes = rest if self._layouts else [mode]
+            self._layouts |= zip(modes, self.device.workers.map(self._lay_out, modes), strict=True)
+        return self._layouts[mode]
+
     def _lay_out(self, mode: int) -> tuple[Slices, np.ndarray]:
         # Narrow indices matter: the kernel runs at nearly the speed of memory.
-        dtype = np.min_scalar_type(max(2**16, *self.shape) - 1)
-        tensor = self.tensor
+        tensor, dtype = self.tensor, np.min_scalar_type(max(2**16, *self.shape) - 1)
         slices = group_by_mode(tensor.indices, tensor.values, mode, self.shape[mode], dtype)
-        layout = slices, _blocks(slices.starts)
-        if tensor.order <= _LOW_ORDER:
-            self._layouts[mode] = layout
-        return layout
+        return slices, _blocks(slices.starts)
 
     def _stack(self, factors: list[np.ndarray]) -> tuple[np.ndarray, tuple[int, ...] | np.ndarray]:
         """One table of aligned whole vectors, and the offset of each factor in it."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from latent_tensor.kernels.entries import (
     find_runs,
+    gather_sums,
     group_entries,
     is_sorted,
-    merge_duplicates,
     pack_keys,
 )
 
@@ -41,15 +41,12 @@ def sum_entries(
     indices: np.ndarray, values: np.ndarray, shape: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sorted copies, with the values at equal indices added in the order given."""
-    if is_sorted(read_only(indices)):
-        indices, values = indices.copy(), values.copy()
-    else:
-        order = sort_order(indices, shape)
-        indices, values = indices.take(order, axis=0), values.take(order)
-    left = merge_duplicates(indices, values)
+    order = sort_order(indices, shape)
+    rows, sums = np.empty_like(indices), np.empty_like(values)
+    left = gather_sums(read_only(indices), read_only(values), order, rows, sums)
     if left < 0.75 * len(values):  # views would keep the whole arrays alive
-        return indices[:left].copy(), values[:left].copy()
-    return indices[:left], values[:left]
+        return rows[:left].copy(), sums[:left].copy()
+    return rows[:left], sums[:left]
 
 
 def locate(indices: np.ndarray, prefixes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -69,6 +66,8 @@ def sort_order(indices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """
     widths = np.array([(size - 1).bit_length() for size in shape])
     order = entries = np.arange(len(indices))
+    if is_sorted(read_only(indices)):
+        return order
     places: Any = slice(None)
     groups, n_done = np.zeros(len(indices), np.int64), 0
     while len(entries) > 1:

@@ -12,6 +12,7 @@ from latent_tensor.linalg.arguments import as_count
 from latent_tensor.tensors.compressed import Compressed
 from latent_tensor.tensors.entries import MAX_ENTRIES, locate, read_only, sum_entries
 from latent_tensor.tensors.format import Format, as_indices, as_real, frobenius
+from latent_tensor.tensors.labels import as_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +37,7 @@ class SparseTensor(Format):
         values: Any,
         shape: Sequence[int],
         *,
-        labels: "tuple[pd.Index, ...] | None" = None,
+        labels: Any = None,
     ) -> None:
         shape = _as_shape(shape)
         if np.size(values) >= MAX_ENTRIES:
@@ -46,7 +47,7 @@ class SparseTensor(Format):
         indices = as_indices(indices, shape)
         indices, values = sum_entries(indices, _as_values(values, len(indices)), shape)
         self.__setstate__({"indices": indices, "values": values, "_shape": shape})
-        super().__init__(labels=labels)
+        super().__init__(labels=as_labels(labels, shape))
 
     @classmethod
     def from_coo(cls, array: Any) -> Self:
