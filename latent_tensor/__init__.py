@@ -4,7 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from latent_tensor.data import Corpus, Graph, TextPreparation, read_corpus, read_graph
+    from latent_tensor.data import (
+        Corpus,
+        Graph,
+        TextPreparation,
+        read_corpus,
+        read_graph,
+        read_tensor,
+    )
     from latent_tensor.decompose import (
         cp,
         multiview_power_method,
@@ -39,6 +46,7 @@ __all__ = [
     "power_method",
     "read_corpus",
     "read_graph",
+    "read_tensor",
     "sweep_topics",
     "whiten",
     "whitened_power_method",
@@ -62,6 +70,7 @@ _MODULES = {
     "whitened_power_method": "decompose",
     "read_corpus": "data",
     "read_graph": "data",
+    "read_tensor": "data",
     "sweep_topics": "models.topics.sweep",
     "whiten": "linalg",
 }

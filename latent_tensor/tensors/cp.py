@@ -11,7 +11,6 @@ from latent_tensor.kernels.device import Array
 from latent_tensor.tensors.contraction import other_factors
 from latent_tensor.tensors.dense import balanced_split, khatri_rao
 from latent_tensor.tensors.factored import Factored, as_part
-from latent_tensor.tensors.labels import as_labels
 
 _BLOCK_NUMBERS = 2**15  # gathered rows that stay in the cache
 
@@ -41,8 +40,8 @@ class CP(Factored):
         weights = np.ones(rank) if self.weights is None else as_part(self.weights, "The weights")
         if weights.shape != (rank,):
             raise ValueError(f"Rank {rank} needs as many weights, not shape {weights.shape}.")
-        labels = as_labels(self.labels, tuple(size for size, _ in shapes))
-        vars(self).update(weights=weights, factors=tuple(factors), labels=labels)
+        vars(self).update(weights=weights, factors=tuple(factors))
+        super().__post_init__()
 
     def __iter__(self) -> Iterator[Any]:
         """`weights, factors = cp`. They are copies, as TensorLy writes to what it unpacks."""

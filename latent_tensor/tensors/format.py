@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from latent_tensor.storage import replacing, write_archive
+from latent_tensor.tensors.labels import as_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +30,10 @@ class Format(ABC):
     labels: "tuple[pd.Index, ...] | None" = field(default=None, kw_only=True)
     history: tuple[float, ...] = field(default=(), kw_only=True)
     converged: bool = field(default=True, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.labels is not None:
+            vars(self).update(labels=as_labels(self.labels, self.shape))
 
     @property
     @abstractmethod

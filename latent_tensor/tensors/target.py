@@ -60,6 +60,8 @@ class Target:
 
 def as_target(data: Any) -> Target:
     """Check an array, a masked or sparse one, any format or any `Contractible`."""
+    if hasattr(data, "columns") or getattr(getattr(data, "index", None), "nlevels", 1) > 1:
+        data = SparseTensor.from_table(data)  # a long table, and never a matrix
     if hasattr(data, "tocoo") or hasattr(data, "asformat"):
         data = SparseTensor.from_coo(data)
     if isinstance(data, SparseTensor):

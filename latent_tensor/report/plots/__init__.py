@@ -2,10 +2,15 @@
 
 from latent_tensor.report.plots.choice import plot_spectrum, plot_sweep
 from latent_tensor.report.plots.communities import plot_adjacency, plot_memberships
+from latent_tensor.report.plots.tensors import plot_factors
 from latent_tensor.report.plots.topics import plot_top_words, plot_trends
 
+factors = plot_factors
+
 __all__ = [
+    "factors",
     "plot_adjacency",
+    "plot_factors",
     "plot_memberships",
     "plot_spectrum",
     "plot_sweep",

@@ -1,0 +1,110 @@
+"""FROSTT's .tns, and Matrix Market."""
+
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latent_tensor.data.graphs.formats import BANNER
+from latent_tensor.data.graphs.nodes import EXACT_FLOATS
+from latent_tensor.data.readers.files import open_text
+from latent_tensor.data.tensors.entries import Line, filled_lines, read_entries
+from latent_tensor.tensors.format import brief
+from latent_tensor.tensors.sparse import SparseTensor
+
+
+def read_tns(path: Path, encoding: str) -> SparseTensor:
+    """Indices count from 1, or all from 0 if any is 0. The labels are the file's own numbers."""
+    with open_text(path, encoding) as stream:
+        head = list(islice(filled_lines(stream), 5))
+        n_lines, shape, promised = _sizes([line.split() for _, line in head])
+        if len(head) == n_lines:
+            raise ValueError(f"{path} holds no entries.")
+        start, first = head[n_lines]
+        separator = next((x[0] for x in (";", "\t", ", ", " ", ",") if x in first), " ")
+        order = len(first.replace(separator, " ").split()) - 1
+        if order < 1:
+            raise ValueError(
+                f"Line {start} needs an entry's indices, then its value: {first!r:.60}."
+            )
+        indices, values = read_entries(stream, start, Line(order, True, separator))
+    _check_count(promised, len(values))
+    least = int(indices.min())
+    if least < 0:
+        raise ValueError(f"An index is {least}, and indices count from 1 or from 0.")
+    base = min(least, 1)
+    shape = shape or [int(column.max()) + 1 - base for column in indices.T]
+    return _labelled(indices, values, shape, base)
+
+
+def read_matrix_market(path: Path, encoding: str) -> SparseTensor | np.ndarray:
+    """A sparse matrix labelled from 1, or a dense one. SciPy's reader would take 1,5 for 1."""
+    with open_text(path, encoding) as stream:
+        banner = BANNER.fullmatch(" ".join(next(filter(str.strip, stream), "").lower().split()))
+        line, text = next(filled_lines(stream), (0, ""))
+        dense, sizes = banner is not None and banner["layout"] == "array", text.split()
+        if not banner or len(sizes) != 3 - dense or not all(map(str.isdecimal, sizes)):
+            raise ValueError(
+                "Expected a line such as '%%MatrixMarket matrix coordinate real general' (or "
+                "array; integer, pattern; symmetric), and then the sizes."
+            )
+        valued = dense or banner["field"] != "pattern"
+        indices, values = read_entries(stream, line + 1, Line(0 if dense else 2, valued, " "))
+    n, width = shape = [int(size) for size in sizes[:2]]
+    symmetric = banner["symmetry"] == "symmetric"
+    if symmetric and n != width:
+        raise ValueError(f"A symmetric matrix cannot be {n:,} by {width:,}.")
+    if dense:
+        _check_count(n * (n + 1) // 2 if symmetric else n * width, len(values))
+        if not symmetric:
+            return values.reshape(width, n).T.copy()
+        matrix = np.empty(shape)
+        matrix[np.triu_indices(n)] = matrix.T[np.triu_indices(n)] = values
+        return matrix
+    _check_count(int(sizes[2]), len(values))
+    if symmetric:
+        off = indices[:, 0] != indices[:, 1]
+        indices, values = np.vstack([indices, indices[off, ::-1]]), np.append(values, values[off])
+    return _labelled(indices, values, shape, 1)
+
+
+def _sizes(rows: list[list[str]]) -> tuple[int, list[int] | None, int | None]:
+    """How many lines state sizes, and the shape and number of entries that they promise.
+
+    Tensor Toolbox writes "sptensor", the order, the shape and the number. The extended FROSTT
+    format has the order and the number on one line, and then the shape.
+    """
+    whole = [[*map(int, row)] if all(map(str.isdecimal, row)) else None for row in rows]
+    match whole:
+        case [None, [order], [*shape], [count], *_] if rows[0] == ["sptensor"]:
+            return 4, shape, count
+        case [[order, *count], [*shape], _, *_] if len(count) < 2:
+            if order == len(shape) == len(rows[2]) - 1:
+                return 2, shape, count[0] if count else None
+    return 0, None, None
+
+
+def _check_count(promised: int | None, found: int) -> None:
+    if promised not in (None, found):
+        raise ValueError(
+            f"The header promises {promised:,} entries, and there are {found:,}. Copy the file "
+            "again, or correct its header."
+        )
+
+
+def _labelled(indices: np.ndarray, values: np.ndarray, shape: list[int], base: int) -> SparseTensor:
+    if max(shape) >= EXACT_FLOATS:
+        raise ValueError(
+            f"A mode of size {max(shape):,} is past the limit of 2^53. If the indices are ids, "
+            "read the file as a table with format='csv'."
+        )
+    indices -= base
+    try:
+        labels = tuple(pd.RangeIndex(base, base + size) for size in shape)
+        return SparseTensor(indices, values, shape, labels=labels)
+    except ValueError as error:
+        raise ValueError(
+            f"The entries do not fit the header's shape {brief(tuple(shape))}. Counting from 0: "
+            f"{error}"
+        ) from None

@@ -1,0 +1,115 @@
+"""Long tables in files: delimited text, Parquet and workbooks."""
+
+import re
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latent_tensor.data.dates import as_times
+from latent_tensor.data.graphs import weights
+from latent_tensor.data.graphs.edge_lists import read_edge_list
+from latent_tensor.data.graphs.layout import is_number
+from latent_tensor.data.graphs.nodes import canonical_order, integers_if_lossless, plain_ids
+from latent_tensor.data.graphs.options import Options
+from latent_tensor.data.readers.tables import read_parquet, read_workbook
+from latent_tensor.tensors.roles import choose_columns
+from latent_tensor.tensors.sparse import SparseTensor
+from latent_tensor.tensors.tables import from_columns, from_table
+
+_SAMPLE_LABELS = 20
+# The readers of tables speak of graphs and of documents.
+_REWORDED = {
+    "No line has two ids.*": "No line has two cells, so there are no entries.",
+    "one edge a line": "one entry a line",
+    "; lists of neighbours are not read": "",
+    "no documents": "no entries",
+}
+
+
+def read_long_table(
+    path: Path, format: str, modes: Sequence[Hashable] | None, value: Hashable, encoding: str
+) -> SparseTensor:
+    """As `from_table`. Labels stay as written, and are integers where all of them spell one."""
+    frame = table_in(path, format, modes, encoding)
+    if format == "parquet":
+        return from_table(frame, modes, value)
+    numbers, faults = frame.copy(), {}
+    for i, (name, column) in enumerate(frame.items()):
+        if weights.holds_numbers(column):
+            try:
+                numbers.isetitem(i, weights.as_weights(column, name))
+            except ValueError as error:  # which matters only if these are the values
+                numbers.isetitem(i, pd.to_numeric(column.astype(object), errors="coerce"))
+                faults[i] = error
+    positions, at = choose_columns(numbers, modes, value)
+    values = np.ones(len(frame))
+    if at is not None:
+        parsed = at not in faults and numbers.iloc[:, at].dtype.kind == "f"
+        values = numbers.iloc[:, at].to_numpy() if parsed else _as_values(frame.iloc[:, at])
+    return from_columns([_as_categories(frame.iloc[:, i]) for i in positions], values)
+
+
+def table_in(
+    path: Path, format: str, modes: Sequence[Hashable] | None, encoding: str
+) -> pd.DataFrame:
+    """A file's table. Except in Parquet, cells are text, and empty ones are missing."""
+    if format == "parquet":
+        return read_parquet(path, None, encoding)
+    names = [mode for mode in modes or () if isinstance(mode, str)]
+    try:
+        if format == "xlsx":
+            frame = read_workbook(path, names[0] if names else "value", encoding)
+            frame = frame.astype("string").apply(lambda x: x.str.strip()).replace("", pd.NA)
+            if all(map(is_number, frame.columns[-1:])):
+                raise ValueError("The sheet needs a header row that names each mode and the value.")
+        else:
+            # Positions keep the reader from asking whether the first row is a header.
+            source, target = names[:2] if len(names) > 1 else (0, 1)
+            table = read_edge_list(path, Options(source=source, target=target), encoding)
+            frame = table.frame if table.named else _with_names(table.frame)
+    except ValueError as error:
+        message = str(error)
+        for theirs, ours in _REWORDED.items():
+            message = re.sub(theirs, ours, message)
+        raise ValueError(message) from None
+    if not len(frame):
+        raise ValueError(f"{path} has a header but no entries.")
+    return frame
+
+
+def _with_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """A first row is the header if it has no number, and no cell that recurs but in its copies."""
+    first = frame.iloc[0].fillna("").tolist()
+    if not any(map(is_number, first)):
+        same = np.column_stack([(frame[i] == x).fillna(False) for i, x in enumerate(first)])
+        copies = same[:, [bool(name) for name in first]].all(axis=1)
+        if not same[~copies].any():
+            return frame[~copies].reset_index(drop=True).set_axis(first, axis=1)
+    names = [f"mode_{m}" for m in range(len(first))]
+    if weights.holds_numbers(frame.iloc[:, -1]):
+        names[-1] = "value"
+    return frame.set_axis(names, axis=1)
+
+
+def _as_values(column: pd.Series) -> np.ndarray:
+    try:
+        return weights.as_weights(column, column.name)
+    except ValueError as error:
+        cause = str(error).removeprefix("Weights").removesuffix(weights.NO_WEIGHTS)
+        raise ValueError(f"The values{cause}Correct them, or choose others with value=.") from None
+
+
+def _as_categories(column: pd.Series) -> pd.Series:
+    """Text in the order of the numbers or dates that it spells, or else of its characters."""
+    codes, labels = pd.factorize(column)
+    labels = integers_if_lossless(plain_ids(labels))
+    order = canonical_order(labels)
+    if labels.dtype.kind != "i":
+        with suppress(ValueError):
+            as_times(labels[:_SAMPLE_LABELS].to_series(), "")  # most labels are none, and fail soon
+            order = order[as_times(labels[order].to_series(), "").argsort(kind="stable")]
+    codes = np.append(order.argsort(), -1)[codes]
+    return pd.Series(pd.Categorical.from_codes(codes, labels[order]), name=column.name)
