@@ -7,7 +7,7 @@ import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.hashing import spread
-from latent_tensor.sketching.hashes import BATCH, Hashes, central_mean
+from latent_tensor.sketching.hashes import BATCH, Hashes
 
 # The FFT gives each of a few vectors a lane of the processor's.
 _LEAST_VECTORS = 4
@@ -31,39 +31,48 @@ def convolve(
     return np.array(device.workers.map(repetition, range(hashes.n_repetitions)))
 
 
-def correlate(
-    hashes: Hashes,
-    conjugate: np.ndarray,
-    factors: Sequence[np.ndarray],
-    modes: Sequence[int],
-    device: Cpu,
-) -> np.ndarray:
-    """The mean over `modes` of the contraction that leaves the mode open, as in `Contractible`.
+class Spectrum:
+    """A table's real FFT, for contractions. float32 is faster, and finer than their noise."""
 
-    `conjugate` is that of the table's real FFT. Several modes share their forward transforms.
-    """
-    from scipy import fft
+    def __init__(self, table: np.ndarray, hashes: Hashes) -> None:
+        self.hashes, self.scale = hashes, abs(table).max() or 1.0
+        # Conjugating the table, not the many vectors, leaves each correlation reversed.
+        self.conjugate = np.fft.rfft(table / self.scale).conj().astype(np.complex64)
 
-    needed = [m for m in range(len(factors)) if any(m != mode for mode in modes)]
-    n_vectors = factors[needed[0] if needed else 0].shape[1]
-    estimates = np.zeros((hashes.n_repetitions, n_vectors, hashes.shape[modes[0]]))
+    def contract(
+        self, factors: Sequence[np.ndarray], modes: Sequence[int], device: Cpu
+    ) -> np.ndarray:
+        """The mean, over repetitions and `modes`, of the contraction that leaves that mode open.
 
-    def estimate(task: tuple[int, slice]) -> None:
-        row, batch = task
-        spectra = {m: _spectra(hashes, row, m, factors[m].T[batch]) for m in needed}
-        for mode in modes:
-            others = (spectrum for m, spectrum in spectra.items() if m != mode)
-            product = next(others, 1) * conjugate[row]
-            for spectrum in others:
-                product *= spectrum
-            # Conjugating the table, not the many vectors, leaves the correlation reversed.
-            reverse = fft.irfft(product, hashes.length, overwrite_x=True)
-            found = reverse.take(-hashes.buckets[mode][row], axis=-1)
-            estimates[row, batch] += found * hashes.signs[mode][row]
+        A median would not be linear in the vectors. Least squares then finds huge components that
+        cancel and seem to fit, even with a trimmed or a clipped mean.
+        """
+        from scipy import fft
 
-    batches = _batches(n_vectors, hashes.length)
-    device.workers.map(estimate, [(r, b) for r in range(len(estimates)) for b in batches])
-    return np.ascontiguousarray(central_mean(estimates).T) / len(modes)
+        hashes, needed = self.hashes, [m for m in range(len(factors)) if [m] != list(modes)]
+        peaks = {m: abs(factors[m]).max(axis=0).astype(float) for m in needed}
+        vectors = {m: (factors[m] / (peak + (peak == 0))).T for m, peak in peaks.items()}
+        n_vectors = factors[needed[0] if needed else 0].shape[1]
+        estimates = np.zeros((hashes.n_repetitions, n_vectors, hashes.shape[modes[0]]))
+
+        def estimate(task: tuple[int, slice]) -> None:
+            row, batch = task
+            spectra = {
+                m: _spectra(hashes, row, m, v[batch], np.float32) for m, v in vectors.items()
+            }
+            for mode in modes:
+                others = (spectrum for m, spectrum in spectra.items() if m != mode)
+                product = next(others, 1) * self.conjugate[row]
+                for spectrum in others:
+                    product *= spectrum
+                reverse = fft.irfft(product, hashes.length)
+                found = reverse.take(-hashes.buckets[mode][row], axis=-1)
+                estimates[row, batch] += found * hashes.signs[mode][row]
+
+        batches = _batches(n_vectors, hashes.length)
+        device.workers.map(estimate, [(r, b) for r in range(len(estimates)) for b in batches])
+        scale = math.prod((peaks[m] for m in needed if m != modes[0]), start=self.scale)
+        return np.ascontiguousarray(estimates.mean(axis=0).T) * (scale / len(modes))
 
 
 def transform_cost(hashes: Hashes) -> float:
@@ -76,10 +85,12 @@ def _batches(n_vectors: int, length: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, n_vectors, step)]
 
 
-def _spectra(hashes: Hashes, row: int, mode: int, vectors: np.ndarray) -> np.ndarray:
+def _spectra(
+    hashes: Hashes, row: int, mode: int, vectors: np.ndarray, dtype: type = float
+) -> np.ndarray:
     from scipy import fft
 
-    sketches = np.empty((len(vectors), hashes.length))
+    sketches = np.empty((len(vectors), hashes.length), dtype)
     vectors = np.array(vectors, float, order="C")
     spread(hashes.buckets[mode][row], hashes.signs[mode][row], vectors, sketches)
     return fft.rfft(sketches)

@@ -1,4 +1,4 @@
-"""Where a sketch puts each entry, with what sign, and how its repetitions are combined."""
+"""Where a sketch puts each entry and with what sign, and the threads that add them up."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ MAX_REPETITIONS = 1024
 # Numbers that a pass handles at a time: they stay in cache for all repetitions.
 BATCH = 2**16
 # A private copy of the table must take this many additions a cell to repay clearing and adding it.
-_ADDITIONS_PER_COPY, _MAX_COPIES = 16, 16
+_ADDITIONS_PER_COPY, _MAX_COPIES = 64, 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hashes:
-    """Entry i goes to Σₘ buckets[m][r, iₘ] mod `length`, times Πₘ signs[m][r, iₘ], in each row r."""
+    """In row r, entry i goes to Σₘ buckets[m][r, iₘ] mod `length`, times Πₘ signs[m][r, iₘ]."""
 
     buckets: tuple[np.ndarray, ...]
     signs: tuple[np.ndarray, ...]
@@ -126,12 +126,3 @@ def add_up(
     for table in others:
         first += table
     return first
-
-
-def central_mean(estimates: np.ndarray) -> np.ndarray:
-    """The mean over the first axis, without the highest and the lowest quarter.
-
-    It sheds the rare collisions of large entries, as a median does, and wastes less of the rest.
-    """
-    cut = (len(estimates) + 1) // 4
-    return np.sort(estimates, axis=0)[cut : len(estimates) - cut].mean(axis=0)

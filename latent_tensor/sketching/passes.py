@@ -124,4 +124,4 @@ def _of_entries(hashes: Hashes, indices: np.ndarray, values: np.ndarray, device:
         add_rows(*hashes.locate(list(indices[rows].T)), values[rows, None].copy(), table)
 
     shape = (hashes.n_repetitions, hashes.length, 1)
-    return add_up(add, len(values), BATCH // shape[0], 1 + len(hashes.shape), shape, device)[..., 0]
+    return add_up(add, len(values), BATCH // shape[0], _HASH, shape, device)[..., 0]

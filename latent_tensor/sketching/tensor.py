@@ -13,8 +13,8 @@ import numpy as np
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.kernels.threads import Workers
-from latent_tensor.sketching.fourier import correlate
-from latent_tensor.sketching.hashes import BATCH, Hashes, central_mean
+from latent_tensor.sketching.fourier import Spectrum
+from latent_tensor.sketching.hashes import BATCH, Hashes
 from latent_tensor.sketching.inputs import as_terms, seems_symmetric
 from latent_tensor.sketching.passes import table_of, table_of_terms
 from latent_tensor.storage import replacing, write_archive
@@ -60,7 +60,7 @@ class TensorSketch(Format):
 
         Args:
             length: Cells in a repetition; by default the power of two from 128 × the longest mode.
-            n_repetitions: Independent sketches, whose highest and lowest estimates are dropped.
+            n_repetitions: Independent sketches. Entries and the norm are medians over them.
             random_state: The seed of the hashes.
         """
         if isinstance(tensor, CP):  # whose norm, which is not needed, takes rank² numbers
@@ -69,9 +69,7 @@ class TensorSketch(Format):
             target = as_target(tensor).complete()
         hashes = draw_hashes(target.shape, length, n_repetitions, random_state)
         with open_cpu(n_jobs) as device:
-            table = target.scale * table_of(hashes, target.tensor, device)
-            kind = SymmetricSketch if seems_symmetric(target, device) else TensorSketch
-        return kind(table, hashes, Cpu(Workers(n_jobs)), labels=target.labels)
+            return _of_target(target, hashes, device)
 
     @staticmethod
     def from_samples(
@@ -96,7 +94,7 @@ class TensorSketch(Format):
         with open_cpu(n_jobs) as device:
             table = table_of_terms(hashes, views, weights, device)
         kind = SymmetricSketch if all(view is views[0] for view in views) else TensorSketch
-        return kind(table, hashes, Cpu(Workers(n_jobs)))
+        return kind(table, hashes, device)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -115,12 +113,12 @@ class TensorSketch(Format):
         return self.table.size
 
     def norm(self) -> float:
-        return float(central_mean(np.array([frobenius(row) for row in self.table])))
+        return float(np.median([frobenius(row) for row in self.table]))
 
     def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
         """As `Contractible.contract`."""
         other_factors(self.shape, factors, mode)
-        return correlate(self.hashes, self._conjugate, factors, [mode], self.device)
+        return self._spectrum.contract(factors, [mode], self.device)
 
     def as_symmetric(self) -> "SymmetricSketch":
         """The same sketch, of a tensor that the caller knows to be symmetric."""
@@ -128,11 +126,11 @@ class TensorSketch(Format):
             raise ValueError(f"A tensor of shape {brief(self.shape)} cannot be symmetric.")
         return SymmetricSketch(self.table, self.hashes, self.device, labels=self.labels)
 
-    def minus(self, model: CP) -> Self:
+    def minus(self, model: CP) -> "TensorSketch":
         """The sketch of T − model. Its norm estimates the model's error, however small that is."""
         if model.shape != self.shape:
             raise ValueError(f"A CP of shape {brief(self.shape)} is needed, not {model!r:.80}.")
-        return replace(self, table=self.table - table_of(self.hashes, model, self.device))
+        return self - _of_target(Target(model, math.nan), self.hashes, self.device)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `lt.load` opens."""
@@ -168,8 +166,8 @@ class TensorSketch(Format):
         return self * (1 / divisor)
 
     @cached_property
-    def _conjugate(self) -> np.ndarray:
-        return np.fft.rfft(self.table).conj()
+    def _spectrum(self) -> Spectrum:
+        return Spectrum(self.table, self.hashes)
 
     def _at(self, indices: np.ndarray) -> np.ndarray:
         places, signs = self.hashes.locate(list(indices.T))
@@ -202,7 +200,7 @@ class SymmetricSketch(TensorSketch, Symmetric):
     def along(self, vectors: np.ndarray) -> np.ndarray:
         factors = [vectors] * self.order
         other_factors(self.shape, factors, 0)
-        return correlate(self.hashes, self._conjugate, factors, range(self.order), self.device)
+        return self._spectrum.contract(factors, range(self.order), self.device)
 
     def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
         """As `Contractible.contract`."""
@@ -210,6 +208,12 @@ class SymmetricSketch(TensorSketch, Symmetric):
         if others and all(factor is others[0] for factor in others):
             return self.along(others[0])
         return super().contract(factors, mode)
+
+
+def _of_target(target: Target, hashes: Hashes, device: Cpu) -> TensorSketch:
+    kind = SymmetricSketch if seems_symmetric(target, device) else TensorSketch
+    table = target.scale * table_of(hashes, target.tensor, device)
+    return kind(table, hashes, device, labels=target.labels)
 
 
 def draw_hashes(

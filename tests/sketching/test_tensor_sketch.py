@@ -59,14 +59,14 @@ def test_every_form_of_a_tensor_has_the_table_of_the_definition(shape, length):
 
 
 @pytest.mark.parametrize("shape", [(3, 12), (4, 1, 6), (3, 2, 4, 3)])
-def test_contractions_and_entries_are_medians_over_three_decoded_tensors(shape):
+def test_entries_are_medians_and_contractions_means_over_the_decoded_tensors(shape):
     sketch = sketch_of(normal(*shape), 9, n_repetitions=3)
     decoded = [slow_decoding(sketch, row) for row in range(3)]
     factors = [normal(size, 5, seed=size) for size in shape]
     assert np.allclose(sketch.to_dense(), np.median(decoded, axis=0))
     for mode in range(len(shape)):
-        expected = np.median([Dense(array).contract(factors, mode) for array in decoded], axis=0)
-        assert np.allclose(sketch.contract(factors, mode), expected)
+        expected = np.mean([Dense(array).contract(factors, mode) for array in decoded], axis=0)
+        assert np.allclose(sketch.contract(factors, mode), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("order", [3, 4])
@@ -74,8 +74,8 @@ def test_a_symmetric_sketch_averages_over_the_open_mode(order):
     sketch = sketch_samples(normal(6, 4), 16, order=order, n_repetitions=1)
     decoded, factors = Dense(slow_decoding(sketch, 0)), [normal(4, 3)] * order
     expected = np.mean([decoded.contract(factors, mode) for mode in range(order)], axis=0)
-    assert np.allclose(sketch.along(factors[0]), expected)
-    assert np.allclose(sketch.contract(factors, 1), expected)
+    assert np.allclose(sketch.along(factors[0]), expected, atol=1e-3)
+    assert np.allclose(sketch.contract(factors, 1), expected, atol=1e-3)
 
 
 def test_symmetry_is_seen_in_any_form():
@@ -94,7 +94,7 @@ def test_contraction_error_is_as_stated_and_halves_at_four_times_the_length():
     for length in (256, 1024):
         sketch = sketch_of(array, length)
         error = np.std(sketch.contract(factors, 0) - exact)
-        assert error == pytest.approx(1.1 * np.linalg.norm(array) / (8 * length) ** 0.5, rel=0.15)
+        assert error == pytest.approx(np.linalg.norm(array) / (8 * length) ** 0.5, rel=0.15)
         assert sketch.norm() == pytest.approx(np.linalg.norm(array), rel=0.05)
 
 
