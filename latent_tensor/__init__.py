@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         multiview_power_method,
         online_power_method,
         power_method,
+        tucker,
         whitened_power_method,
     )
     from latent_tensor.linalg import whiten
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.topics.sweep import sweep_topics
     from latent_tensor.moments import WordMoments
     from latent_tensor.sketching import TensorSketch
-    from latent_tensor.tensors import CP, SparseTensor
+    from latent_tensor.tensors import CP, SparseTensor, Tucker
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "TensorSketch",
     "TextPreparation",
     "TopicModel",
+    "Tucker",
     "WordMoments",
     "cp",
     "load",
@@ -48,6 +50,7 @@ __all__ = [
     "read_graph",
     "read_tensor",
     "sweep_topics",
+    "tucker",
     "whiten",
     "whitened_power_method",
 ]
@@ -61,18 +64,20 @@ _MODULES = {
     "TensorSketch": "sketching",
     "TextPreparation": "data",
     "TopicModel": "models.topics.estimator",
+    "Tucker": "tensors",
     "WordMoments": "moments",
     "cp": "decompose",
     "load": "loading",
     "multiview_power_method": "decompose",
     "online_power_method": "decompose",
     "power_method": "decompose",
-    "whitened_power_method": "decompose",
     "read_corpus": "data",
     "read_graph": "data",
     "read_tensor": "data",
     "sweep_topics": "models.topics.sweep",
+    "tucker": "decompose",
     "whiten": "linalg",
+    "whitened_power_method": "decompose",
 }
 _SUBPACKAGES = {
     "plots": "report.plots",

@@ -1,5 +1,6 @@
 """Decompositions of tensors."""
 
+from latent_tensor.decompose.multilinear.fit import tucker
 from latent_tensor.decompose.multiview import multiview_power_method
 from latent_tensor.decompose.online import online_power_method
 from latent_tensor.decompose.polyadic.fit import cp
@@ -11,5 +12,6 @@ __all__ = [
     "multiview_power_method",
     "online_power_method",
     "power_method",
+    "tucker",
     "whitened_power_method",
 ]

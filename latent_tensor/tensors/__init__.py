@@ -5,9 +5,11 @@ from latent_tensor.tensors.contraction import Contractible, Projected, Symmetric
 from latent_tensor.tensors.cp import CP
 from latent_tensor.tensors.dense import Dense, khatri_rao
 from latent_tensor.tensors.format import Format
+from latent_tensor.tensors.modes import contract, fibres, fold, mode_product, mode_products, unfold
 from latent_tensor.tensors.products import identity, outer, sym
 from latent_tensor.tensors.sparse import SparseTensor
 from latent_tensor.tensors.symmetric import DenseSymmetric, OuterSum
+from latent_tensor.tensors.tucker import Tucker
 
 __all__ = [
     "CP",
@@ -20,10 +22,17 @@ __all__ = [
     "Projected",
     "SparseTensor",
     "Symmetric",
+    "Tucker",
     "along",
+    "contract",
+    "fibres",
+    "fold",
     "identity",
     "implicit",
     "khatri_rao",
+    "mode_product",
+    "mode_products",
     "outer",
     "sym",
+    "unfold",
 ]

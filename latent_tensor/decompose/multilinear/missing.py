@@ -1,0 +1,60 @@
+"""Tucker factors from the observed entries alone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from latent_tensor.decompose.multilinear.dense import DenseProblem
+from latent_tensor.decompose.multilinear.projected import SparseProblem
+from latent_tensor.decompose.multilinear.refining import Fit, Problem, clip_ranks, refine
+
+# With more than this share missing, ranks grow in stages: fitted at once, weak components would
+# follow the first guess of the gaps, and stay there.
+_MANY_MISSING, _STAGE_SWEEPS, _STAGE_SETTLED = 0.05, 15, 0.05
+
+
+class MissingProblem(Problem):
+    """Expectation–maximisation with momentum: fill the gaps from the fit, and sweep.
+
+    It writes to the data of `filled`, in which the entries at `gaps` hold zero at first.
+    """
+
+    def __init__(self, filled: DenseProblem | SparseProblem, gaps: np.ndarray) -> None:
+        self.filled, self.gaps, self.shape, self.weight = filled, gaps, filled.shape, filled.weight
+        self.resolution, self.rng, self.device = filled.resolution, filled.rng, filled.device
+        self._guess = np.zeros(len(gaps))
+        # The core last estimated from, its entries in the gaps, and the step that led to them.
+        self._core: np.ndarray | None = None
+        self._estimate, self._step, self._n_steps = self._guess, self._guess, 0
+
+    def start(self, ranks: Sequence[int], previous: Fit | None = None) -> Fit:
+        many = len(self.gaps) / math.prod(self.shape) > _MANY_MISSING
+        if previous is None and many and max(ranks) > 1:
+            lower = clip_ranks([min(rank, max(ranks) * 2 // 3) for rank in ranks], self.shape)
+            previous = refine(self, self.start(lower), _STAGE_SWEEPS, _STAGE_SETTLED)
+        if previous is not None:
+            self._fill(self.filled.estimate(previous, self.gaps))
+        self._n_steps = 0
+        return self._observed(self.filled.start(ranks))
+
+    def sweep(self, fit: Fit) -> Fit:
+        if fit.core is not self._core:
+            self._estimate, self._n_steps = self.filled.estimate(fit, self.gaps), 0
+        estimate, momentum = self._estimate, self._n_steps / (self._n_steps + 3)
+        self._fill(estimate + momentum * self._step)
+        swept = self._observed(self.filled.sweep(fit))
+        if momentum and swept.loss >= fit.loss:
+            return self.sweep(fit)  # from rest, which cannot lose
+        self._step, self._n_steps = self._estimate - estimate, self._n_steps + 1
+        return swept
+
+    def _fill(self, guess: np.ndarray) -> None:
+        self.filled.put(self.gaps, guess)
+        self._guess, self.filled.weight = guess, self.weight + float(guess @ guess)
+
+    def _observed(self, fit: Fit) -> Fit:
+        self._core, self._estimate = fit.core, self.filled.estimate(fit, self.gaps)
+        change = self._estimate - self._guess
+        return replace(fit, losses=(max(fit.loss - float(change @ change), 0),))
