@@ -242,5 +242,5 @@ class _Centred:
         return product if self._centre is None else product - self._centre @ block
 
     def transposed_times(self, block: np.ndarray) -> np.ndarray:
-        product = self._rows.T @ block
+        product = self._rows.T.dot(block)  # `@` keeps the GIL for a small result
         return product if self._centre is None else product - np.outer(self._centre, block.sum(0))

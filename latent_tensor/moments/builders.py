@@ -5,7 +5,6 @@ from typing import Any
 
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.moments.averages import Moment, SampleMoment
-from latent_tensor.moments.forming import column_means
 from latent_tensor.moments.samples import as_samples
 
 _MAX_VIEWS = 32  # an array has at most 64 modes
@@ -47,4 +46,5 @@ def cross_moment(
 
 def _build(views: Sequence[Any], kind: str, weights: Any, n_jobs: int | None) -> Moment:
     samples, labels = as_samples(views, weights, n_jobs)
-    return SampleMoment(kind, column_means(samples), samples.weight, samples, labels=labels)
+    means = samples.means(exact=kind != "raw")
+    return SampleMoment(kind, means, samples.weight, samples, labels=labels)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.kernels.threads import count_threads
 from latent_tensor.tensors.algebra import Labels, all_same, finite, once
 
 # Numbers that a chunk of rows works on: they stay in cache, and NumPy's overhead stays small.
@@ -75,18 +77,32 @@ class Samples:
         batches = (Batch(function(batch.views), batch.weights) for batch in self.batches)
         return type(self)(tuple(batches), self.n_jobs)
 
+    def means(self, exact: bool) -> Sequence[np.ndarray]:
+        """Each mode's mean. `exact` ones are summed about a row, so a constant column's is it."""
+        first = self.batches[0]
+        row = 0 if first.weights is None else int(first.weights.argmax())
+        modes = list({id(view): mode for mode, view in enumerate(first.views)}.values())
+        views = [first.views[mode] for mode in modes]
+        origins = [
+            v[row].astype(float) if exact and isinstance(v, np.ndarray) else 0 for v in views
+        ]
+
+        def sums(chunk: Batch) -> np.ndarray:
+            weights, rows = chunk.row_weights(), [chunk.views[mode] for mode in modes]
+            shifted = (r - o if np.ndim(o) else r for r, o in zip(rows, origins, strict=True))
+            return np.concatenate([each.T.dot(weights) for each in shifted])  # `@` keeps the GIL
+
+        ends = list(accumulate((view.shape[1] for view in views), initial=0))
+        joined = self.average(sums, 1 + self.dense_width, ends[-1])
+        means = {id(v): origins[i] + joined[ends[i] : ends[i + 1]] for i, v in enumerate(views)}
+        return [means[id(view)] for view in first.views]
+
     def average(
-        self,
-        function: Callable[[Batch], np.ndarray],
-        width: int,
-        cells: int,
-        work: float = 0,
-        blame: "Samples | None" = None,
+        self, function: Callable[[Batch], np.ndarray], width: int, cells: int, work: float = 0
     ) -> np.ndarray:
         """Add up a new array of `cells` numbers for each chunk, and divide by the total weight.
 
         `function` holds `width` numbers for each row, and makes `work` multiplications for it.
-        Where these are a part of the caller's views, an error speaks of the whole, `blame`.
         """
         # Enough rows to repay adding a large result.
         step = max(_CHUNK // width, min(2 * cells // width, 2048 if work >= cells else cells), 16)
@@ -98,11 +114,14 @@ class Samples:
             with np.errstate(over="ignore", invalid="ignore"):
                 return _total(map(function, self._chunks(start, start + size, step)))
 
-        with open_cpu(self.n_jobs) as cpu, np.errstate(over="ignore", invalid="ignore"):
-            total = _total(iter(cpu.workers.map(run, range(0, self.n_rows, size))))
-            total /= self.weight
+        if size == self.n_rows:
+            total = run(0)
+        else:
+            with open_cpu(self.n_jobs) as cpu, np.errstate(over="ignore", invalid="ignore"):
+                total = _total(iter(cpu.workers.map(run, range(0, self.n_rows, size))))
+        total /= self.weight
         if not np.isfinite(total).all():
-            raise ValueError((blame or self)._fault())
+            raise ValueError(self._fault())
         return total
 
     def _chunks(self, start: int, stop: int, step: int) -> Iterator[Batch]:
@@ -131,6 +150,7 @@ class Samples:
 
 def as_samples(views: Sequence[Any], weights: Any, n_jobs: int | None) -> tuple[Samples, Labels]:
     """Check all but finiteness, which every pass checks."""
+    count_threads(n_jobs)
     rows = once(_as_rows, views)
     lengths = [each.shape[0] for each in rows]
     if len(set(lengths)) > 1:

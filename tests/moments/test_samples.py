@@ -84,6 +84,17 @@ def test_cross_moments_match_einsum(widths, kind, form):
     check(tensor.materialise(), oracle(views, kind, weights))
 
 
+@pytest.mark.parametrize("widths", [(261, 261), (131, 131, 131), (3, 258, 2), (1, 1, 1, 1)])
+def test_arrays_are_right_across_the_kernel_s_panels_and_blocks(widths):
+    data = {width: skewed(531, width, seed=width) for width in widths}
+    views, vectors = [data[w] for w in widths], [skewed(w, 1, seed=m) for m, w in enumerate(widths)]
+    expected = views[0].T @ np.prod(
+        [x @ u for x, u in zip(views, vectors, strict=True)][1:], axis=0
+    )
+    dense = cross_moment(views).to_dense()
+    np.testing.assert_allclose(lt.tensors.Dense(dense).contract(vectors, 0), expected / 531)
+
+
 def test_a_cumulant_projected_differently_in_each_mode_stays_implicit_and_right():
     data, bases = skewed(6, 8), [skewed(8, r, seed=r) for r in (3, 4, 5, 6)]
     projected = cumulant(data, 4).project(*bases)
