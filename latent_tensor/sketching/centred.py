@@ -25,11 +25,6 @@ class Centred:
     def device(self) -> Cpu:
         return self.residual.device
 
-    def norm(self) -> float:
-        weights, factors = self.model.weights, self.model.factors
-        overlap = (self.residual.contract(factors, 0) * factors[0]).sum(axis=0) @ weights
-        return max(self.model.norm() ** 2 + 2 * overlap + self.residual.norm() ** 2, 0) ** 0.5
-
     def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
         """As `Contractible.contract`."""
         return self.model.contract(factors, mode) + self.residual.contract(factors, mode)

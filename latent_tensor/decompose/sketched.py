@@ -1,0 +1,62 @@
+"""Finish a fit to a sketch, so that its noise comes from the misfit and not the whole tensor.
+
+Each round takes the model as known, reads only the rest from the sketch, and fits their sum. That
+is a projected gradient step on ‖sketch(T − model)‖², which is zero for a tensor of this rank.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from latent_tensor.linalg.arguments import as_count
+from latent_tensor.sketching import SymmetricSketch, TensorSketch
+from latent_tensor.sketching.centred import Centred, SymmetricCentred
+from latent_tensor.tensors import CP
+from latent_tensor.tensors.format import frobenius
+
+_SWEEPS, _SWEEP_TOLERANCE = 4, 1e-3  # of a round, whose target moves in the next
+_LEAST_GAIN = 3e-3  # as a share of the error, which is itself an estimate
+_EXACT = 1e-7  # least squares cannot tell smaller errors apart
+# A short sketch exaggerates some directions, and a full step along them overshoots.
+_CUT, _GROWTH = 0.5, 1.1
+
+
+def polish(
+    sketch: TensorSketch, found: CP, *, nonnegative: bool = False, max_iter: int = 100
+) -> CP:
+    """A better fit, with an estimate of its true error. A symmetric one stays symmetric."""
+    from latent_tensor.decompose.polyadic.fit import cp  # which ends a fit to a sketch here
+
+    max_iter, norm = as_count(max_iter, "max_iter", least=0), sketch.norm()
+    if norm == 0:
+        return found
+    equal = all(np.array_equal(factor, found.factors[0]) for factor in found.factors)
+    symmetric = equal and isinstance(sketch, SymmetricSketch) and not nonnegative
+    sketch, model = sketch / norm, replace(found, weights=found.weights / norm)
+    rest, total, step = sketch.minus(model), frobenius(sketch.table), 1.0
+    errors, converged = [frobenius(rest.table) / total], False
+    for _ in range(max_iter):
+        trial = cp(
+            (SymmetricCentred if symmetric else Centred)(model, step * rest),
+            model.rank,
+            nonnegative=nonnegative,
+            symmetric=symmetric,
+            start=model,
+            max_iter=_SWEEPS,
+            tol=_SWEEP_TOLERANCE,
+            n_jobs=sketch.device.workers.n_threads,
+        )
+        left = sketch.minus(trial)
+        error, last = frobenius(left.table) / total, errors[-1]
+        if error < last:
+            model, rest, errors = trial, left, [*errors, error]
+        step = min(step * _GROWTH, 1.0) if error < last else step * _CUT
+        if converged := min(error, last) <= _EXACT or abs(last - error) <= _LEAST_GAIN * last:
+            break
+    # A fit absorbs some of the sketch's noise; generalised cross-validation gives that back.
+    n_free = model.rank * (model.shape[0] if symmetric else sum(model.shape) - model.order + 1)
+    spare = 1 - n_free / sketch.n_parameters
+    history = tuple(error / spare if spare > 0 else math.nan for error in errors)
+    weights, labels = model.weights * norm, sketch.labels
+    return replace(model, weights=weights, labels=labels, history=history, converged=converged)
