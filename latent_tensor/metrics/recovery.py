@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.metrics.matching import best_partners
+from latent_tensor.linalg.pairing import best_partners
 from latent_tensor.metrics.memberships import as_memberships, on_same_nodes
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from latent_tensor.data import Documents
 from latent_tensor.data.counting import row_hashes
-from latent_tensor.metrics.matching import best_partners
+from latent_tensor.linalg.pairing import best_partners
 from latent_tensor.models.stability import refit, stability_table, trust
 
 if TYPE_CHECKING:
