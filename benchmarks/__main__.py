@@ -4,7 +4,18 @@ import argparse
 import os
 import platform
 
-from benchmarks import communities, corpora, costs, graph_size, graphs, hardware, peers, quality
+from benchmarks import (
+    communities,
+    corpora,
+    costs,
+    graph_size,
+    graphs,
+    hardware,
+    moments,
+    peers,
+    quality,
+    sparse_cp,
+)
 from benchmarks.timing import print_table
 
 CASES = {
@@ -22,6 +33,11 @@ CASES = {
     "links": communities.links,
     "planted": communities.planted,
     "graph-size": graph_size.graph_size,
+    "moments": moments.moments,
+    "sparse-sweeps": sparse_cp.sweeps,
+    "sparse-fits": sparse_cp.fits,
+    "sparse-size": sparse_cp.size,
+    "sampled-cp": sparse_cp.sampled,
 }
 DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]

@@ -20,11 +20,11 @@ from latent_tensor.tensors.algebra import (
     all_same,
     implicit,
     once,
-    projected_array,
     shared_labels,
     without,
 )
 from latent_tensor.tensors.format import brief, check_cells, frobenius
+from latent_tensor.tensors.modes import mode_products
 
 # Forming an array up to these sizes takes fewer passes' time than whitening or decomposing it.
 _SMALL_PAIR, _SMALL_PROJECTION = 2**18, 2**22
@@ -129,7 +129,8 @@ class DenseMoment(Moment):
             bases = [np.pad(basis, (1, 0)) for basis in bases]
             for basis in bases:
                 basis[0, 0] = 1
-        return replace(self, means=means, labels=None, whole=projected_array(self.whole, bases))
+        whole = mode_products(self.whole, bases, transpose=True)
+        return replace(self, means=means, labels=None, whole=whole)
 
     def _to_dense(self) -> np.ndarray:
         return self._array.copy()

@@ -21,6 +21,7 @@ _CHUNK = 2**17
 _MAX_RUNS, _MAX_WAITING = 32, 2**24
 # Multiplications that repay a thread, and that take as long as moving a number.
 _LEAST_WORK, _WORK_OF_A_MOVE = 2**23, 16
+_MAX_WEIGHT = 1e200  # leaves room for the products that it multiplies
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,8 @@ def as_samples(views: Sequence[Any], weights: Any, n_jobs: int | None) -> tuple[
             raise ValueError(f"{lengths[0]} rows need as many weights, not shape {weights.shape}.")
         if weights.min() < 0 or weights.max() == 0:
             raise ValueError("The weights must not be negative, nor all zero.")
+        if not 1 / _MAX_WEIGHT <= weights.max() <= _MAX_WEIGHT:
+            raise ValueError(f"Weights near {weights.max():g} cannot be summed. Rescale them.")
     samples = Samples((Batch(rows, weights),), n_jobs)
     if not any(isinstance(view, pd.DataFrame) for view in views):
         return samples, None
@@ -192,7 +195,7 @@ def _as_rows(data: Any) -> Any:
             rows.check_format(full_check=True)  # kernels do not check bounds
         rows = sparse.csr_array(rows.astype(float, copy=False))
         rows.sum_duplicates()
-    return rows
+    return rows.astype(float) if rows.dtype.itemsize > 8 else rows
 
 
 def _frame_values(frame: pd.DataFrame) -> Any:

@@ -14,6 +14,7 @@ from latent_tensor.linalg import Whitening
 from latent_tensor.tensors.contraction import Contractible, other_factors
 from latent_tensor.tensors.dense import Dense
 from latent_tensor.tensors.format import as_real, brief, check_cells
+from latent_tensor.tensors.modes import mode_products
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -224,7 +225,9 @@ class _Array(Implicit):
         return Dense(self.array).contract(factors, mode)
 
     def _project(self, bases: Matrices) -> Implicit:
-        return _Array(projected_array(self.array, bases))
+        if sparse.issparse(self.array):
+            return _Array(bases[0].T @ (self.array @ bases[1]))
+        return _Array(mode_products(self.array, bases, transpose=True))
 
     def _to_dense(self) -> np.ndarray:
         return self.array.toarray() if sparse.issparse(self.array) else self.array.copy()
@@ -264,13 +267,6 @@ class _Mapped(Implicit):
 def without(items: Sequence[Result], position: int) -> list[Result]:
     """All but one."""
     return [*items[:position], *items[position + 1 :]]
-
-
-def projected_array(array: Any, bases: Matrices) -> np.ndarray:
-    """T(W₀, W₁, …) for an array. Each product moves its mode from the front to the back."""
-    for basis in bases:
-        array = array.reshape(len(basis), -1).T @ basis
-    return array.reshape([basis.shape[1] for basis in bases])
 
 
 def _vectors(factor: Any) -> np.ndarray:

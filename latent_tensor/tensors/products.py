@@ -90,7 +90,11 @@ class Sym(Implicit):
         return Sym(self.tensor._project(bases)) if all_same(bases) else super()._project(bases)
 
     def _to_dense(self) -> np.ndarray:
-        dense = self.tensor._to_dense()
-        for last in range(1, self.order):  # the modes before it are symmetric already
-            dense = sum((dense.swapaxes(mode, last) for mode in range(last)), dense) / (last + 1)
-        return dense
+        return symmetrised(self.tensor._to_dense())
+
+
+def symmetrised(array: np.ndarray) -> np.ndarray:
+    """The average of an array over all orders of its modes."""
+    for last in range(1, array.ndim):  # the modes before it are symmetric already
+        array = sum((array.swapaxes(mode, last) for mode in range(last)), array) / (last + 1)
+    return array

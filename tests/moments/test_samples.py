@@ -241,6 +241,7 @@ FRAME = pd.DataFrame({"a": [1.0, 2, 4], "b": [0.0, 1, 1]})
         (lambda: moment(FRAME, 2, weights=[1, 2]), "as many weights"),
         (lambda: moment(FRAME, 2, weights=[1, -1, 1]), "negative"),
         (lambda: moment(FRAME, 2, weights=[0, 0, 0]), "all zero"),
+        (lambda: moment(FRAME, 2, weights=[1e308] * 3), "Rescale"),
         (lambda: moment(FRAME * 1e150, 3).to_dense(), "too large"),
         (lambda: moment(sparse.csr_array(([1.0], [7], [0, 1]), (1, 2)), 2), "indices"),
         (lambda: cross_moment([FRAME, FRAME[1:]]), r"\[3, 2\] rows"),
@@ -255,3 +256,26 @@ FRAME = pd.DataFrame({"a": [1.0, 2, 4], "b": [0.0, 1, 1]})
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_fourth_cumulant_unmixes_independent_sources():
+    rng = np.random.default_rng(0)
+    sources = np.column_stack([rng.laplace(size=20_000), rng.uniform(-2, 2, (20_000, 2))])
+    mixing = rng.standard_normal((3, 6))
+    data = 100 + sources @ mixing
+    whitening = lt.whiten(cumulant(data, 2), 3)
+    found = whitening.undo(lt.power_method(cumulant(data, 4).project(whitening), 3).factors[0])
+    cosines = mixing @ found / np.outer(*map(np.linalg.norm, (mixing, found), (2, 2), (1, 0)))
+    assert abs(cosines).max(axis=1).min() > 0.999
+
+
+def test_cross_moments_of_categorical_views_give_their_latent_classes():
+    rng, shares = np.random.default_rng(0), [0.7, 0.3]
+    classes = rng.choice(2, 20_000, p=shares)
+    means = [rng.dirichlet(np.full(width, 0.3), 2) for width in (8, 11, 15)]
+    views = [sparse.csr_array(rng.multinomial(1, mean[classes])) for mean in means]
+    pairs = [cross_moment([views[a], views[b]]) for a, b in ((0, 1), (0, 2), (1, 2))]
+    found = lt.decompose.multiview_power_method(cross_moment(views), 2, pairs)
+    np.testing.assert_allclose(found.weights, shares, atol=0.02)
+    for factor, mean in zip(found.factors, means, strict=True):
+        np.testing.assert_allclose(factor.T, mean, atol=0.03)
