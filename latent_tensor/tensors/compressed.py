@@ -50,7 +50,7 @@ class Compressed:
             tile = tuple(range(0, table.shape[1], LANES))
             task = partial(contract_slices, tuple(slices), table, bases, tile, result, column)
             self.device.workers.map(task, blocks)
-        np.add.at(result, blocks[1:, 2] - 1, result[size + 1 :])
+        np.add.at(result[:size], blocks[1:, 2] - 1, result[size + 1 :])
         return np.ascontiguousarray(result[:size, :width])
 
     def _layout(self, mode: int) -> tuple[Slices, np.ndarray]:

@@ -1,0 +1,160 @@
+"""CP on samples of fibres, drawn by the leverage scores of the other modes' factors.
+
+A sweep is several sampled passes over the modes, whose very last step is solved on the whole
+tensor. That step gives the true error, so nothing that is reported or stopped on is an estimate.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from scipy import sparse
+
+from latent_tensor.decompose.polyadic.updates import LeastSquares, solve_factor
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.sketching.leverage import RowSampler, draw_products
+from latent_tensor.tensors import CP, SparseTensor
+from latent_tensor.tensors.entries import locate, sum_entries
+from latent_tensor.tensors.format import check_cells
+from latent_tensor.tensors.target import Target
+
+_PASSES = 5  # in a sweep
+_PATIENCE = 2  # sweeps without a gain
+# A sampled step adds about rank / n_samples to the squared error. A gain below this share of that
+# is luck.
+_LUCK = 0.1
+# Below the first share of ‖T‖², the residual is formed. Below the second, a gain is rounding.
+_SMALL, _EXACT = 1e-10, 1e-28
+
+
+def sampled_cp(
+    target: Target,
+    factors: Sequence[np.ndarray],
+    n_samples: int,
+    nonnegative: bool,
+    max_iter: int,
+    tol: float,
+    rng: np.random.Generator,
+    device: Cpu,
+) -> CP:
+    """The best fit met on the way from `factors`, on the scale of `target.tensor`."""
+    if not isinstance(target.complete().tensor, np.ndarray | SparseTensor):
+        raise ValueError("A sampled fit needs an array or a sparse tensor. Leave out n_samples.")
+    problem, order = LeastSquares(target, nonnegative, device), len(factors)
+    fit = _SampledFit(problem, factors, n_samples, rng)
+    least_gain = max(2 * tol, _LUCK * len(fit.weights) / n_samples)
+    best, least, history, n_idle = fit.model(), math.inf, list[float](), 0
+    while len(history) < max_iter and (n_idle < _PATIENCE or tol == 0):
+        for step in range(_PASSES * order - 1):
+            fit.step(step % order)
+        loss = fit.last_step()
+        n_idle = 0 if loss + _EXACT * target.norm**2 < least * (1 - least_gain) else n_idle + 1
+        if loss < least:
+            best, least = fit.model(), loss
+        history.append(least**0.5 / target.norm)
+    return CP(best.weights, best.factors, history=tuple(history), converged=n_idle >= _PATIENCE)
+
+
+class _SampledFit:
+    """Factors with unit columns, and their weights."""
+
+    def __init__(
+        self,
+        problem: LeastSquares,
+        factors: Sequence[np.ndarray],
+        n_samples: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.problem, self.n_samples, self.rng = problem, n_samples, rng
+        tensor = problem.target.tensor
+        self.fibres = (_SparseFibres if isinstance(tensor, SparseTensor) else _DenseFibres)(
+            tensor, problem.device
+        )
+        blanks = [np.full(factor.shape, len(factor) ** -0.5) for factor in factors]
+        units, lengths = zip(*map(_normalised, factors, blanks), strict=True)
+        self.samplers, self.weights = list(map(RowSampler, units)), np.prod(lengths, axis=0)
+
+    @property
+    def factors(self) -> list[np.ndarray]:
+        return [sampler.matrix for sampler in self.samplers]
+
+    def model(self) -> CP:
+        return CP(self.weights, self.factors)
+
+    def step(self, mode: int) -> None:
+        others = self.samplers[:mode] + self.samplers[mode + 1 :]
+        shape = tuple(len(sampler.matrix) for sampler in others)
+        if math.prod(shape) <= self.n_samples:
+            self._solve(mode, *self._exact_equations(mode))
+            return
+        check_cells((self.n_samples, len(self.weights)), "A sample")
+        sample = draw_products(others, self.n_samples, self.rng)
+        indices, weights = sum_entries(sample.indices, sample.weights, shape)
+        parts = (s.matrix.take(column, axis=0) for s, column in zip(others, indices.T, strict=True))
+        rows = reduce(np.multiply, parts)
+        weighted = rows * weights[:, None]
+        self._solve(mode, weighted.T @ rows, self.fibres.times(mode, indices, weighted))
+
+    def last_step(self) -> float:
+        """Solve the last mode on all its fibres. Returns the squared error."""
+        mode, total = len(self.samplers) - 1, self.problem.target.norm**2
+        gram, products = self._exact_equations(mode)
+        factor = self._solve(mode, gram, products)
+        loss = total - float(np.vdot(factor, 2 * products - factor @ gram))
+        if loss < _SMALL * total:
+            measured = self.problem.measure([*self.factors[:-1], factor])
+            return max(loss, 0.0) if math.isnan(measured) else measured
+        return loss
+
+    def _exact_equations(self, mode: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.problem.equations(self.factors, [s.gram for s in self.samplers], mode)
+
+    def _solve(self, mode: int, gram: np.ndarray, products: np.ndarray) -> np.ndarray:
+        problem, old = self.problem, self.samplers[mode].matrix
+        new = solve_factor(gram, products, old * self.weights, problem.nonnegative, problem.device)
+        unit, self.weights = _normalised(new, old)
+        self.samplers[mode] = RowSampler(unit)
+        return new
+
+
+def _normalised(factor: np.ndarray, spare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit columns and their lengths. A zero one, as a sample may leave, is taken from `spare`."""
+    lengths = np.sqrt(np.einsum("ir,ir->r", factor, factor))
+    return np.divide(factor, lengths, out=spare.copy(), where=lengths > 0), lengths
+
+
+class _DenseFibres:
+    def __init__(self, array: np.ndarray, device: Cpu) -> None:
+        self.array, self.device = array, device
+
+    def times(self, mode: int, indices: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Σⱼ fibreⱼ ⊗ rows[j], for the mode's fibres at sorted `indices` of the other modes."""
+        shape = self.array.shape
+        cube = self.array.reshape(math.prod(shape[:mode]), shape[mode], -1)
+        fibres = np.ravel_multi_index(tuple(indices.T), shape[:mode] + shape[mode + 1 :])
+        before, after = np.divmod(fibres, cube.shape[2])
+        return self.device.sum_rows(
+            lambda part: cube[before[part], :, after[part]].T @ rows[part], (len(rows), shape[mode])
+        )
+
+
+class _SparseFibres:
+    """Keeps the entries sorted once for each mode, with that mode last."""
+
+    def __init__(self, tensor: SparseTensor, device: Cpu) -> None:
+        def arrange(mode: int) -> SparseTensor:
+            modes = [*range(mode), *range(mode + 1, tensor.order), mode]
+            shape = [tensor.shape[m] for m in modes]
+            return SparseTensor(tensor.indices.take(modes, axis=1), tensor.values, shape)
+
+        self.arranged = [*device.workers.map(arrange, range(tensor.order - 1)), tensor]
+
+    def times(self, mode: int, indices: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """As `_DenseFibres.times`."""
+        tensor = self.arranged[mode]
+        starts, stops = locate(tensor.indices, indices, tensor.shape).T
+        indptr = np.append(0, np.cumsum(stops - starts))
+        entries = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], stops - starts)
+        parts = tensor.values[entries], tensor.indices[entries, -1], indptr
+        return sparse.csc_array(parts, (tensor.shape[-1], len(rows))) @ rows
