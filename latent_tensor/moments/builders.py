@@ -5,7 +5,7 @@ from typing import Any
 
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.moments.averages import Moment, SampleMoment
-from latent_tensor.moments.samples import as_samples
+from latent_tensor.moments.views import as_samples
 
 _MAX_VIEWS = 32  # an array has at most 64 modes
 
