@@ -3,15 +3,26 @@
 from latent_tensor.decompose.multilinear.fit import tucker
 from latent_tensor.decompose.multiview import multiview_power_method
 from latent_tensor.decompose.online import online_power_method
+from latent_tensor.decompose.polyadic.diagnostics import (
+    core_consistency,
+    factor_match_score,
+    sweep_ranks,
+)
 from latent_tensor.decompose.polyadic.fit import cp
+from latent_tensor.decompose.polyadic.uniqueness import Uniqueness, kruskal_uniqueness
 from latent_tensor.decompose.power import power_method
 from latent_tensor.decompose.whitened import whitened_power_method
 
 __all__ = [
+    "Uniqueness",
+    "core_consistency",
     "cp",
+    "factor_match_score",
+    "kruskal_uniqueness",
     "multiview_power_method",
     "online_power_method",
     "power_method",
+    "sweep_ranks",
     "tucker",
     "whitened_power_method",
 ]

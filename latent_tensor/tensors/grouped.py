@@ -8,6 +8,7 @@ import numpy as np
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import split_rows
 from latent_tensor.kernels.kronecker import sum_kronecker_rows
+from latent_tensor.tensors.entries import sort_order
 from latent_tensor.tensors.sparse import SparseTensor
 
 _RUN_ENTRIES = 2**14  # enough to repay a thread
@@ -28,12 +29,9 @@ class Grouped:
         shape = tensor.shape
         self.others = sorted(set(range(len(shape))) - set(kept), key=lambda m: (shape[m], m))
         modes = [*kept, *self.others]
-        columns = tensor.indices.T[modes]
-        if tensor.size < 2**63:
-            self.order = np.ravel_multi_index(tuple(columns), [shape[m] for m in modes]).argsort()
-        else:
-            self.order = np.lexsort(columns[::-1])
-        columns = columns.take(self.order, axis=1)
+        indices = tensor.indices.take(modes, axis=1)
+        self.order = sort_order(indices, tuple(shape[m] for m in modes))
+        columns = indices.take(self.order, axis=0).T
         depths = np.full(len(self.order), -1, np.int8)
         for level in reversed(range(len(modes))):
             depths[:-1][columns[level, 1:] != columns[level, :-1]] = level - len(kept)

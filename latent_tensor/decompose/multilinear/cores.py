@@ -42,4 +42,4 @@ def trim(fit: Fit, allowed: float, device: Cpu) -> Fit:
         core, loss = core[(slice(None),) * mode + (slice(-1),)], loss + weights[mode]
     factors = [factor[:, :rank] for factor, rank in zip(fit.factors, core.shape, strict=True)]
     # A rank may now exceed the product of the others; orienting drops the excess at no loss.
-    return orient(replace(fit, core=core, factors=factors, losses=(*fit.losses[:-1], loss)), device)
+    return orient(Fit(core, factors, (loss,)), device)

@@ -26,7 +26,7 @@ _FORMAT_CELLS = 2**23
 def as_problem(
     target: Target, rng: np.random.Generator, device: Cpu
 ) -> tuple[Problem, float, list[Lift]]:
-    """The problem, the scale of its core, and for each mode the map from its factor to the data's."""
+    """The problem, the scale of its core, and each mode's map from its factor to the data's."""
     tensor, scale, gaps = target.tensor, target.scale, target.missing
     lifts: list[Lift] = [np.asarray] * len(target.shape)
     if isinstance(tensor, SparseTensor):
@@ -61,7 +61,7 @@ def _without_empty_slices(tensor: SparseTensor) -> tuple[SparseTensor, list[Lift
     ]
     columns = [(x.cumsum() - 1)[column] for x, column in zip(used, tensor.indices.T, strict=True)]
     shape = [int(x.sum()) for x in used]
-    return SparseTensor(np.column_stack(columns), tensor.values.copy(), shape), lifts
+    return SparseTensor(np.column_stack(columns), tensor.values, shape), lifts
 
 
 def _spread(rows: np.ndarray, size: int, factor: np.ndarray) -> np.ndarray:

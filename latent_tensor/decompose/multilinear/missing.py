@@ -16,7 +16,7 @@ _MANY_MISSING, _STAGE_SWEEPS, _STAGE_SETTLED = 0.05, 15, 0.05
 
 
 class MissingProblem(Problem):
-    """Expectation–maximisation with momentum: fill the gaps from the fit, and sweep.
+    """Expectation–maximisation: fill the gaps from the fit, and sweep.
 
     It writes to the data of `filled`, in which the entries at `gaps` hold zero at first.
     """
@@ -25,9 +25,6 @@ class MissingProblem(Problem):
         self.filled, self.gaps, self.shape, self.weight = filled, gaps, filled.shape, filled.weight
         self.resolution, self.rng, self.device = filled.resolution, filled.rng, filled.device
         self._guess = np.zeros(len(gaps))
-        # The core last estimated from, its entries in the gaps, and the step that led to them.
-        self._core: np.ndarray | None = None
-        self._estimate, self._step, self._n_steps = self._guess, self._guess, 0
 
     def start(self, ranks: Sequence[int], previous: Fit | None = None) -> Fit:
         many = len(self.gaps) / math.prod(self.shape) > _MANY_MISSING
@@ -35,26 +32,25 @@ class MissingProblem(Problem):
             lower = clip_ranks([min(rank, max(ranks) * 2 // 3) for rank in ranks], self.shape)
             previous = refine(self, self.start(lower), _STAGE_SWEEPS, _STAGE_SETTLED)
         if previous is not None:
-            self._fill(self.filled.estimate(previous, self.gaps))
-        self._n_steps = 0
+            self._fill(self._estimate(previous))
         return self._observed(self.filled.start(ranks))
 
     def sweep(self, fit: Fit) -> Fit:
-        if fit.core is not self._core:
-            self._estimate, self._n_steps = self.filled.estimate(fit, self.gaps), 0
-        estimate, momentum = self._estimate, self._n_steps / (self._n_steps + 3)
-        self._fill(estimate + momentum * self._step)
-        swept = self._observed(self.filled.sweep(fit))
-        if momentum and swept.loss >= fit.loss:
-            return self.sweep(fit)  # from rest, which cannot lose
-        self._step, self._n_steps = self._estimate - estimate, self._n_steps + 1
-        return swept
+        self._fill(self._estimate(fit))
+        return self._observed(self.filled.sweep(fit))
+
+    def ahead(self, fit: Fit, before: Fit, momentum: float) -> Fit:
+        estimate = self._estimate(fit)
+        return replace(fit, estimate=estimate + momentum * (estimate - self._estimate(before)))
+
+    def _estimate(self, fit: Fit) -> np.ndarray:
+        return self.filled.estimate(fit, self.gaps) if fit.estimate is None else fit.estimate
 
     def _fill(self, guess: np.ndarray) -> None:
         self.filled.put(self.gaps, guess)
         self._guess, self.filled.weight = guess, self.weight + float(guess @ guess)
 
     def _observed(self, fit: Fit) -> Fit:
-        self._core, self._estimate = fit.core, self.filled.estimate(fit, self.gaps)
-        change = self._estimate - self._guess
-        return replace(fit, losses=(max(fit.loss - float(change @ change), 0),))
+        estimate = self._estimate(fit)
+        change = estimate - self._guess
+        return replace(fit, losses=(max(fit.loss - float(change @ change), 0),), estimate=estimate)

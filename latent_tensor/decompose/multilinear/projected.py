@@ -22,6 +22,17 @@ _START_STEPS, _SPARE, _RUN_ENTRIES = 4, 4, 2**16
 _BATCH = 1024  # sets of vectors in one contraction
 
 
+def projection(tensor: Contractible, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
+    """The unfolding of T times the other modes' transposed factors, by contractions alone."""
+    ranks = [1 if m == mode else factor.shape[1] for m, factor in enumerate(factors)]
+    parts = []
+    for start in range(0, prod(ranks), _BATCH):
+        choices = np.unravel_index(np.arange(start, min(start + _BATCH, prod(ranks))), ranks)
+        vectors = [f.take(i, axis=1) for f, i in zip(factors, choices, strict=True)]
+        parts.append(tensor.contract(vectors, mode))
+    return np.hstack(parts, dtype=float)
+
+
 class _Projected(Problem):
     resolution = 1e-14  # the loss is a difference of squared norms
 
@@ -49,17 +60,15 @@ class _Projected(Problem):
         loss = self.weight - float(np.vdot(core, core))
         return Fit(np.ascontiguousarray(core), factors, (max(loss, 0) if self.weight else loss,))
 
-    def _truncate(self, projection: np.ndarray, factors: list[np.ndarray], mode: int) -> np.ndarray:
+    def _truncate(self, matrix: np.ndarray, factors: list[np.ndarray], mode: int) -> np.ndarray:
         start = factors[mode]
-        cut = truncate(
-            projection, rank=start.shape[1], start=start, rng=self.rng, device=self.device
-        )
+        cut = truncate(matrix, rank=start.shape[1], start=start, rng=self.rng, device=self.device)
         factors[mode] = cut.basis
         return cut.core
 
 
 class ImplicitProblem(_Projected):
-    """Any `Contractible`: a projection is its contraction with every choice of columns."""
+    """Any `Contractible`."""
 
     def __init__(
         self, tensor: Contractible, weight: float, rng: np.random.Generator, device: Cpu
@@ -73,13 +82,8 @@ class ImplicitProblem(_Projected):
         return truncate(np.asarray(self.tensor.contract(probes, mode), float), rank=rank).basis
 
     def _update(self, factors: list[np.ndarray], mode: int) -> np.ndarray:
-        ranks = [1 if m == mode else factor.shape[1] for m, factor in enumerate(factors)]
-        parts = []
-        for start in range(0, prod(ranks), _BATCH):
-            choices = np.unravel_index(np.arange(start, min(start + _BATCH, prod(ranks))), ranks)
-            vectors = [f.take(i, axis=1) for f, i in zip(factors, choices, strict=True)]
-            parts.append(self.tensor.contract(vectors, mode))
-        core = self._truncate(np.hstack(parts, dtype=float), factors, mode)
+        ranks = [factor.shape[1] for factor in factors]
+        core = self._truncate(projection(self.tensor, factors, mode), factors, mode)
         return np.moveaxis(core.reshape(-1, *ranks[:mode], *ranks[mode + 1 :]), 0, mode)
 
 
@@ -94,7 +98,9 @@ class SparseProblem(_Projected):
 
     def put(self, places: np.ndarray, values: np.ndarray) -> None:
         """Overwrite entries, by their places among the listed ones."""
-        self.tensor.values[places] = values
+        filled = self.tensor.values.copy()
+        filled[places] = values
+        self.tensor = self.tensor.with_values(filled)
         for slices in self._slices:
             slices.values = self.tensor.values[slices.order]
 

@@ -8,9 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.linalg.truncation import orthonormalise
 
 # Sweeps end when all that they still promise is this share of the squared error.
-SETTLED = 1e-6
+SETTLED = 1e-5
+# Gains that fall by less than the first ratio bring in momentum. That makes them uneven, so they
+# are then taken to fall by the second.
+_SLOW, _SLOWEST = 0.25, 0.8
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Fit:
     factors: list[np.ndarray]
     losses: tuple[float, ...]
     converged: bool = True
+    estimate: np.ndarray | None = None  # of the missing entries, where it is at hand
 
     @property
     def loss(self) -> float:
@@ -49,6 +54,14 @@ class Problem(ABC):
     def sweep(self, fit: Fit) -> Fit:
         """Update each factor once. The result holds only its own loss."""
 
+    def ahead(self, fit: Fit, before: Fit, momentum: float) -> Fit:
+        """Where to sweep from, going on in the direction of the last step."""
+        factors = [
+            orthonormalise((1 + momentum) * new - old @ (momentum * (old.T @ new)))[0]
+            for new, old in zip(fit.factors, before.factors, strict=True)
+        ]
+        return replace(fit, factors=factors)
+
     def start_within(self, allowed: float, max_iter: int) -> Fit:
         """A fit with at most the allowed loss, by ranks that grow until there is one."""
         fit, rank = None, 1
@@ -64,18 +77,23 @@ def refine(
     problem: Problem, fit: Fit, max_iter: int, settled: float = SETTLED, enough: float = -math.inf
 ) -> Fit:
     """Sweep until the gains, continued as a geometric series, no longer count."""
-    noise, earlier = problem.resolution * problem.weight, math.inf
+    noise = problem.resolution * problem.weight
+    before, last_gain, n_slow, least_ratio = fit, math.inf, 0, 0.0
     for _ in range(max_iter):
         if abs(fit.loss) <= noise or fit.loss <= enough:
             return fit
-        swept = problem.sweep(fit)
+        swept = problem.sweep(problem.ahead(fit, before, n_slow / (n_slow + 2)) if n_slow else fit)
+        if n_slow and swept.loss >= fit.loss:
+            swept, n_slow = problem.sweep(fit), 0  # from rest, which cannot lose
         gain = fit.loss - swept.loss
         if gain <= 0:
             return fit
-        fit = replace(swept, losses=(*fit.losses, swept.loss))
-        ratio, earlier = min(gain / earlier, 0.99), gain
+        before, fit = fit, replace(swept, losses=(*fit.losses, swept.loss))
+        ratio, last_gain = min(max(gain / last_gain, least_ratio), _SLOWEST), gain
         if gain <= noise or gain / (1 - ratio) <= settled * abs(fit.loss):
             return fit
+        if ratio > _SLOW:
+            n_slow, least_ratio = n_slow + 1, _SLOWEST
     return replace(fit, converged=False)
 
 
