@@ -13,6 +13,7 @@ from benchmarks import (
     hardware,
     moments,
     peers,
+    power,
     quality,
     sparse_cp,
 )
@@ -33,6 +34,8 @@ CASES = {
     "links": communities.links,
     "planted": communities.planted,
     "graph-size": graph_size.graph_size,
+    "power": power.power,
+    "overcomplete": power.overcomplete,
     "moments": moments.moments,
     "sparse-sweeps": sparse_cp.sweeps,
     "sparse-fits": sparse_cp.fits,

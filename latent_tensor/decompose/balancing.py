@@ -13,7 +13,9 @@ import numpy as np
 from latent_tensor.decompose.deflation import contracted, unit
 from latent_tensor.decompose.orthogonal import NEGLIGIBLE
 from latent_tensor.tensors import Contractible, Dense
+from latent_tensor.tensors.algebra import Implicit
 from latent_tensor.tensors.format import check_cells, frobenius
+from latent_tensor.tensors.modes import multiply, unfold
 
 _SPARE, _PASSES, _PROBES_PER_DIRECTION = 10, 4, 3
 _MAX_STEPS, _BALANCED = 60, 1e-3
@@ -24,10 +26,9 @@ def project(tensor: Contractible, bases: Sequence[np.ndarray]) -> np.ndarray:
     shape = tuple(basis.shape[1] for basis in bases)
     check_cells(shape, "The whitened tensor")
     if isinstance(tensor, Dense):
-        array = tensor.array
-        for basis in bases:
-            array = array.reshape(len(basis), -1).T @ basis
-        return array.reshape(shape)
+        return multiply(tensor.array, [basis.T for basis in bases], tensor.device)
+    if isinstance(tensor, Implicit):
+        return tensor.project(*bases).to_dense()
     core = np.empty(shape)
     for index in product(*map(range, shape[1:-1])):
         fixed = [basis[:, [i] * shape[-1]] for basis, i in zip(bases[1:-1], index, strict=True)]
@@ -80,5 +81,5 @@ def balance(core: np.ndarray, symmetric: bool = False) -> tuple[np.ndarray, list
 
 
 def _slice_gram(array: np.ndarray, mode: int) -> np.ndarray:
-    rows = np.moveaxis(array, mode, 0).reshape(array.shape[mode], -1)
+    rows = unfold(array, mode)
     return rows @ rows.T

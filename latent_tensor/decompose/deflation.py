@@ -16,7 +16,7 @@ from latent_tensor.tensors.target import Target
 
 _RESTARTS, _RESTART_STEPS = 16, 12
 _SETTLED = 1e-6  # 1 − |cosine| between two steps; the joint refinement does the rest
-_SAME_CLUSTER = 0.8  # |cosine|
+_SAME_CLUSTER, _IN_SPAN = 0.8, 1e-3  # a cosine and a sine
 # A share of the old vector in each step, which stops the cycles of a non-orthogonal tensor.
 _SHIFT = 0.25
 
@@ -119,11 +119,18 @@ def cluster_heads(
 def one_at_a_time(
     tensor: Remainder, rank: int, max_iter: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """The robust power method: take the best restart on to convergence, subtract it, repeat."""
+    """The robust power method: take the best restart on to convergence, subtract it, repeat.
+
+    It ends at a vector in the span of the earlier ones, which may be no more than their error.
+    """
+    span = tensor.vectors
     for _ in range(rank):
         weight, vector = climb(tensor, cluster_heads(tensor, 1, rng)[1], max_iter)
-        if len(tensor.weights) and abs(weight[0]) <= NEGLIGIBLE * abs(tensor.weights[0]):
+        novel = vector - span @ (span.T @ vector)
+        faint = abs(weight[0]) < NEGLIGIBLE * abs(tensor.weights).max(initial=0)
+        if faint or frobenius(novel) < _IN_SPAN:
             break
+        span = np.hstack([span, unit(novel)])
         weights, vectors = np.append(tensor.weights, weight), np.hstack([tensor.vectors, vector])
         tensor = tensor.without(weights, vectors)
     return tensor.vectors

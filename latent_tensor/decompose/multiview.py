@@ -1,4 +1,4 @@
-"""Symmetrisation of three views (Anandkumar, Ge, Hsu, Kakade and Telgarsky 2014, theorem 3.6)."""
+"""Symmetrisation of three views (Anandkumar, Ge, Hsu, Kakade and Telgarsky 2014)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ import numpy as np
 
 from latent_tensor.decompose.balancing import balance, leading_spans, project
 from latent_tensor.decompose.deflation import contracted
+from latent_tensor.decompose.polyadic.fit import cp
 from latent_tensor.decompose.power import power_method
 from latent_tensor.decompose.whitened import as_mixture, check_independent, symmetrised
 from latent_tensor.kernels.cpu import Cpu
@@ -113,8 +114,7 @@ def _rotation(core: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _polished(
     tensor: Any, found: CP, rank: int, rng: np.random.Generator, n_jobs: int | None
 ) -> CP:
-    from latent_tensor.decompose import cp
-
+    """Slices whiten less exactly than pairs, so least squares on the tensor has the last word."""
     found = cp(tensor, found.rank, start=found, random_state=rng, n_jobs=n_jobs)
     spare = (0, rank - found.rank)
     factors = tuple(np.pad(factor, ((0, 0), spare)) for factor in found.factors)

@@ -6,13 +6,16 @@ equations need only the vectors' overlaps, and are solved by conjugate gradients
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from latent_tensor.decompose.deflation import Remainder, dots, raised, unit
 
 _RIDGE = 1e-14  # keeps the weights of coinciding vectors finite
+_TINY = 1e-100
 ROUNDING = 1e-14  # of a squared norm
+CANCELLED = 1e-5  # an error below this, taken as a difference of squares, has few right digits
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_HELD = 0.3, 1e-10, 1e3
 _MAX_INNER_STEPS, _INNER_TOLERANCE = 25, 0.01  # the latter on the squared residual
 _ASSUMED_MISFIT = 1e-8  # the squared error that `tol` refers to where the norm is unknown
@@ -22,7 +25,7 @@ _ASSUMED_MISFIT = 1e-8  # the squared error that `tol` refers to where the norm 
 class Fit:
     """Unit `vectors`, their `images` T(I, v, …, v), and the least-squares `weights`.
 
-    `explained` is ‖T‖² − ‖T − fit‖² − ridge · ‖weights‖², and `history` holds its earlier values.
+    `explained` is ‖T‖² − ‖T − fit‖² − Σ ridge · weights², and `history` holds its earlier values.
     """
 
     tensor: Remainder
@@ -31,7 +34,7 @@ class Fit:
     overlaps: np.ndarray
     weights: np.ndarray
     explained: float
-    ridge: float
+    ridge: np.ndarray | float
     damping: float = _FIRST_DAMPING
     history: tuple[float, ...] = ()
     converged: bool = False
@@ -42,12 +45,12 @@ class Fit:
         tensor: Remainder,
         vectors: np.ndarray,
         images: np.ndarray | None = None,
-        ridge: float = _RIDGE,
+        ridge: np.ndarray | float = _RIDGE,
     ) -> "Fit":
         images = tensor.along(vectors) if images is None else images
         overlaps, values = vectors.T @ vectors, dots(images, vectors)
         weights = np.linalg.solve(_shifted(raised(overlaps, tensor.order), ridge), values)
-        explained = float(weights @ (values + _RIDGE * weights))
+        explained = float(weights @ values)
         return cls(tensor, vectors, images, overlaps, weights, explained, ridge)
 
     @property
@@ -59,27 +62,50 @@ class Fit:
         """‖T − fit‖², or NaN."""
         return max(self.tensor.total - self.explained, ROUNDING * self.explained)
 
+    def errors(self) -> list[float]:
+        """‖T − fit‖ after each step."""
+        last = self.explained + float((self.ridge * self.weights**2).sum())
+        return [max(self.tensor.total - x, 0) ** 0.5 for x in (*self.history, last)]
+
     def remainder(self) -> Remainder:
         return self.tensor.without(self.weights, self.vectors)
 
+    def crowding(self) -> np.ndarray:
+        """1 / sin² of the angle between each component and the span of the others."""
+        return abs(self._inverse.diagonal())
+
     def losses(self) -> np.ndarray:
         """The norm that is lost without each component, once the other weights make up for it."""
-        return abs(self.weights) / np.sqrt(abs(self._inverse().diagonal()))
+        return abs(self.weights) / np.sqrt(self.crowding())
 
     def pruned(self, rank: int) -> "Fit":
         """Without the least losses, taken one at a time: either of two twins can go, not both."""
-        inverse, weights, kept = self._inverse(), self.weights.copy(), np.ones(self.rank, bool)
+        inverse, weights = self._inverse.copy(), self.weights.copy()
+        kept = np.ones(self.rank, bool)
         for _ in range(self.rank - rank):
             least = np.flatnonzero(kept)[(weights[kept] ** 2 / inverse.diagonal()[kept]).argmin()]
             shares = inverse[least] / inverse[least, least]
             weights -= weights[least] * shares
             inverse -= np.outer(inverse[least], shares)
             kept[least] = False
+        return self.keeping(kept)
+
+    def penalised(self, share: float) -> "Fit":
+        """With the ridge that acts, near these weights, as a penalty on Σ |weights|.
+
+        An even ridge would reward splitting a heavy component in two.
+        """
+        penalty = share * np.median(abs(self.weights))
+        ridge = penalty / (abs(self.weights) + penalty + _TINY) + _RIDGE
+        return replace(Fit.at(self.tensor, self.vectors, self.images, ridge), damping=self.damping)
+
+    def keeping(self, kept: np.ndarray) -> "Fit":
         return Fit.at(self.tensor, self.vectors[:, kept], self.images[:, kept])
 
+    @cached_property
     def _inverse(self) -> np.ndarray:
         gram = raised(self.overlaps, self.tensor.order)
-        return np.linalg.inv(_shifted(gram, max(self.ridge, 100 * _RIDGE)))
+        return np.linalg.inv(_shifted(gram, np.maximum(self.ridge, 100 * _RIDGE)))
 
 
 def refine(fit: Fit, max_iter: int, tol: float) -> Fit:
@@ -116,7 +142,7 @@ def _step(fit: Fit, damping: float) -> tuple[np.ndarray, float]:
     gram = _shifted(cross * fit.overlaps, fit.ridge)
     gradient = fit.images - (vectors * fit.weights) @ gram
     # A light component turns far for a small change in the fit, so it is held back more.
-    sizes = abs(fit.weights) + 1e-100
+    sizes = abs(fit.weights) + _TINY
     held = damping * np.minimum(sizes.mean() / sizes, _MOST_HELD)
     gram, cross = _shifted(gram, held), (order - 1) * cross
     inverse = np.linalg.inv(gram)

@@ -7,8 +7,8 @@ import numpy as np
 
 from latent_tensor.decompose.balancing import balance, leading_spans, project
 from latent_tensor.decompose.deflation import Remainder, contracted
-from latent_tensor.decompose.power import MAX_ITER, TOLERANCE, as_higher_order, power_method
-from latent_tensor.decompose.symmetric import as_symmetric, complete, simultaneous_start, to_cp
+from latent_tensor.decompose.power import MAX_ITER, TOLERANCE, as_higher_order, finish, power_method
+from latent_tensor.decompose.symmetric import as_symmetric, simultaneous_start
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg import whiten
@@ -16,6 +16,7 @@ from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.operators import as_operator, device_of
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.tensors import CP, Dense, Projected
+from latent_tensor.tensors.algebra import Implicit
 from latent_tensor.tensors.format import frobenius
 from latent_tensor.tensors.symmetric import check_symmetric
 from latent_tensor.tensors.target import Target, as_target
@@ -39,8 +40,7 @@ def whitened_power_method(
     check_independent(rank, target.shape, "power_method")
     with open_cpu(n_jobs) as device:
         if second is None:
-            found = _from_slices(target, rank, rng, device)
-            return replace(found, weights=found.weights * target.scale, labels=target.labels)
+            return _from_slices(target, rank, rng, device)
         order, whole = len(target.shape), target.on(device)
         check_symmetric(whole)
         second = as_operator(second)
@@ -48,7 +48,7 @@ def whitened_power_method(
             raise ValueError(f"second must have shape {target.shape[:2]}, not {second.shape}.")
         whitening, to_host = whiten(second, rank, rng), device_of(second).to_host
         matrix = to_host(whitening.matrix).astype(float) * target.scale ** (1 / order)
-        if isinstance(whole, Dense):
+        if isinstance(whole, Dense | Implicit):
             white: Any = symmetrised(project(whole, [matrix] * order))
         else:
             white = Projected(whole, device_of(whole).xp.asarray(matrix))
@@ -101,5 +101,4 @@ def _from_slices(target: Target, rank: int, rng: np.random.Generator, device: Cp
     spans = leading_spans(whole, rank, rng, symmetric=True)
     core, ways_back = balance(symmetrised(project(whole, spans)), symmetric=True)
     start = simultaneous_start(Remainder.of(as_target(core), device), rank, rng)
-    fit = complete(tensor, spans[0] @ ways_back[0] @ start, rank, MAX_ITER, TOLERANCE, rng)
-    return to_cp(fit, target, rank, rng)
+    return finish(target, tensor, spans[0] @ ways_back[0] @ start, rank, MAX_ITER, TOLERANCE, rng)

@@ -3,7 +3,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.tensors import CP, DenseSymmetric, OuterSum, Projected
+from latent_tensor.tensors.symmetric import PackedSymmetric
 
 
 @pytest.mark.parametrize("has_partners", [False, True])
@@ -32,3 +34,13 @@ def test_cp_matches_its_dense_array():
     np.testing.assert_allclose(cp.at([[0, 1, 2], [3, 4, 5]]), [dense[0, 1, 2], dense[3, 4, 5]])
     assert cp.norm() == pytest.approx(np.linalg.norm(dense))
     assert (cp.shape, cp.n_parameters) == ((4, 5, 6), 48)
+
+
+@pytest.mark.parametrize("order", [2, 3, 4, 5])
+def test_whole_and_packed_arrays_contract_as_their_factors_do(order):
+    rng = np.random.default_rng(0)
+    factor, vectors = rng.standard_normal((5, 7)), rng.standard_normal((5, 3))
+    array = CP(None, [factor] * order).to_dense()
+    for tensor in DenseSymmetric(array), PackedSymmetric(array, Cpu()):
+        expected = factor @ (factor.T @ vectors) ** (order - 1)
+        np.testing.assert_allclose(tensor.along(vectors), expected)
