@@ -15,6 +15,7 @@ from benchmarks import (
     peers,
     power,
     quality,
+    sketching,
     sparse_cp,
 )
 from benchmarks.timing import print_table
@@ -41,6 +42,10 @@ CASES = {
     "sparse-fits": sparse_cp.fits,
     "sparse-size": sparse_cp.size,
     "sampled-cp": sparse_cp.sampled,
+    "sketch-error": sketching.error,
+    "sketch-dense": sketching.dense,
+    "sketch-samples": sketching.samples,
+    "sketch-topics": sketching.topics,
 }
 DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]

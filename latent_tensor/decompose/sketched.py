@@ -15,7 +15,7 @@ from latent_tensor.sketching.centred import Centred, SymmetricCentred
 from latent_tensor.tensors import CP
 from latent_tensor.tensors.format import frobenius
 
-_SWEEPS, _SWEEP_TOLERANCE = 4, 1e-3  # of a round, whose target moves in the next
+_SWEEPS, _FRESH_SWEEPS, _SWEEP_TOLERANCE = 2, 60, 1e-3  # of a round; the next moves its target
 _LEAST_GAIN = 3e-3  # as a share of the error, which is itself an estimate
 _EXACT = 1e-7  # least squares cannot tell smaller errors apart
 # A short sketch exaggerates some directions, and a full step along them overshoots.
@@ -35,15 +35,15 @@ def polish(
     symmetric = equal and isinstance(sketch, SymmetricSketch) and not nonnegative
     sketch, model = sketch / norm, replace(found, weights=found.weights / norm)
     rest, total, step = sketch.minus(model), frobenius(sketch.table), 1.0
-    errors, converged = [frobenius(rest.table) / total], False
+    errors, converged, afresh = [frobenius(rest.table) / total], False, False
     for _ in range(max_iter):
         trial = cp(
-            (SymmetricCentred if symmetric else Centred)(model, step * rest),
+            (SymmetricCentred if symmetric else Centred)(model, rest if afresh else step * rest),
             model.rank,
             nonnegative=nonnegative,
             symmetric=symmetric,
-            start=model,
-            max_iter=_SWEEPS,
+            start=None if afresh else model,
+            max_iter=_FRESH_SWEEPS if afresh else _SWEEPS,
             tol=_SWEEP_TOLERANCE,
             n_jobs=sketch.device.workers.n_threads,
         )
@@ -52,7 +52,12 @@ def polish(
         if error < last:
             model, rest, errors = trial, left, [*errors, error]
         step = min(step * _GROWTH, 1.0) if error < last else step * _CUT
-        if converged := min(error, last) <= _EXACT or abs(last - error) <= _LEAST_GAIN * last:
+        stalled = error >= (1 - _LEAST_GAIN) * last and (
+            afresh or error <= (1 + _LEAST_GAIN) * last
+        )
+        # The first fit's noise may have hidden a component that outweighs one of these.
+        afresh = stalled and not afresh and abs(model.weights).min() < errors[-1]
+        if converged := errors[-1] <= _EXACT or (stalled and not afresh):
             break
     # A fit absorbs some of the sketch's noise; generalised cross-validation gives that back.
     n_free = model.rank * (model.shape[0] if symmetric else sum(model.shape) - model.order + 1)
