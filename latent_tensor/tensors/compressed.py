@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _TILE = 4 * LANES  # columns taken at a time: their sums stay in registers
 # Each mode's layout holds the indices of all the others. Past this order none is kept, so that
 # memory stays in proportion to the tensor's, and one compiled kernel serves all orders.
-_LOW_ORDER = 6
+_LOW_ORDER = 12
 # Entries in a block: enough to repay a thread, and few enough for Ctrl-C.
 _LEAST_BLOCK, _MOST_BLOCK, _ENOUGH_BLOCKS = 2**15, 2**18, 16
 
