@@ -17,6 +17,7 @@ from benchmarks import (
     quality,
     sketching,
     sparse_cp,
+    tensor_files,
 )
 from benchmarks.timing import print_table
 
@@ -38,6 +39,7 @@ CASES = {
     "power": power.power,
     "overcomplete": power.overcomplete,
     "moments": moments.moments,
+    "tensor-files": tensor_files.tensor_files,
     "sparse-sweeps": sparse_cp.sweeps,
     "sparse-fits": sparse_cp.fits,
     "sparse-size": sparse_cp.size,

@@ -1,20 +1,27 @@
 """The `apply` command: a saved model on new data."""
 
 from argparse import Namespace
+from importlib import import_module
 from pathlib import Path
 
-from latent_tensor.cli import communities, output, topics
+from latent_tensor.cli import entries, output
 from latent_tensor.loading import load
-from latent_tensor.models.topics.estimator import TopicModel
+from latent_tensor.tensors import Format
+
+_COMMANDS = {"TopicModel": "topics", "CommunityModel": "communities"}
 
 
 def run(options: Namespace) -> None:
-    """Write the topic proportions of documents, or the memberships of the nodes in some edges."""
+    """Write documents' topic proportions, nodes' memberships, or a tensor's entries."""
     path = Path(options.model).expanduser()
     path = path / output.MODEL if path.is_dir() else path
     if options.out is not None:
         inputs = [*options.file, options.vocabulary, path]
         output.refuse_overwriting([Path(options.out).expanduser()], inputs)
-    model = load(path).set_params(n_jobs=options.jobs)
-    command = topics if isinstance(model, TopicModel) else communities
-    output.write_table(command.apply(model, options), options.out)
+    model = load(path)
+    if isinstance(model, Format):
+        table = entries.apply(model, options)
+    else:
+        command = import_module(f"latent_tensor.cli.{_COMMANDS[type(model).__name__]}")
+        table = command.apply(model.set_params(n_jobs=options.jobs), options)
+    output.write_table(table, options.out)

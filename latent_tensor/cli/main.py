@@ -11,6 +11,7 @@ from typing import NoReturn
 from latent_tensor import __version__
 
 _PROGRAM = "latent-tensor"
+METHODS = "cp", "tucker", "power"  # of `decompose`
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _say("interrupted.")
         return 130
     except MemoryError:
-        _say("out of memory. Ask for fewer topics or communities, or set --max-words.")
+        _say("out of memory. Ask for fewer topics, communities or components, or set --max-words.")
         return 1
     except (ValueError, OSError, RuntimeError, ImportError) as error:
         _say(str(error))
@@ -79,16 +80,36 @@ def _parser() -> argparse.ArgumentParser:
     add("--directed", action=switch, help="whether edges lead one way (default: as the file says)")
     add("--bipartite", action=switch, help="whether the two columns hold two kinds of node")
 
+    decompose = commands.add_parser("decompose", help="find the factors of a tensor")
+    add = decompose.add_argument
+    add("file", metavar="FILE", help="a long table, or a .tns, .npy, .npz or .mtx file")
+    add(
+        "-k", "--rank", type=_rank, metavar="R", help="or R,R,R for tucker (cp: else compare ranks)"
+    )
+    add("--method", type=str.lower, choices=METHODS, default="cp", help="(default: cp)")
+    add("--tol", type=float, metavar="E", help="tucker: the relative error to reach; else to stop")
+    add("--max-iter", type=int, metavar="N", help="the most sweeps")
+    add("--nonnegative", action="store_true", default=None, help="keep the factors from 0 up")
+    add("--unlisted", choices=["zero", "missing"], help="entries with no row (default: zero)")
+    add("--out", metavar="DIR", help="write tables and model.lt here")
+    add("--array", metavar="NAME", help="of an .npz file (default: that of the highest order)")
+    add = decompose.add_mutually_exclusive_group().add_argument
+    add("--value", type=_column, metavar="COLUMN", help="the values (default: the one that is)")
+    add("--count", action="store_const", const=False, dest="value", help="count the rows instead")
+
     for command in topics, communities:
         add = command.add_argument
         add("--stability", action="store_true", help="check each by refits to resamples")
         add("--no-refine", action="store_true", help="give the pure moment estimate")
+
+    for command in topics, communities, decompose:
+        add = command.add_argument
         add("--seed", type=int, default=0, metavar="N", help="of the random starts (default: 0)")
 
-    apply = commands.add_parser("apply", help="use a model on new documents or new nodes")
+    apply = commands.add_parser("apply", help="use a model on new documents, nodes or entries")
     add = apply.add_argument
     add("model", metavar="MODEL", help="a model file, or the folder that holds it")
-    add("file", nargs="+", metavar="FILE", help="the new documents, or the new nodes' edges")
+    add("file", nargs="+", metavar="FILE", help="documents, edges, or a tensor's indices")
     add("--out", metavar="CSV", help="write the table here instead of printing it")
 
     for command in topics, apply:
@@ -105,9 +126,20 @@ def _parser() -> argparse.ArgumentParser:
         add("--weight", type=_column, default="auto", metavar="COLUMN", help="likewise")
         add("--no-weight", action="store_false", dest="weight", help="ignore any weights")
 
+    for command in decompose, apply:
+        add = command.add_argument
+        add(
+            "--modes",
+            type=_columns,
+            metavar="A,B,C",
+            help="the columns that label a tensor's modes",
+        )
+
     corpora = "csv, tsv, jsonl, parquet, xlsx, lines, folder, uci, ldac or mtx"
     graphs = "edges, parquet, mtx, gml, graphml or pajek"
-    for command, formats in (topics, corpora), (communities, graphs), (apply, "as for the fit"):
+    tensors = "tns, mtx, npy, npz, csv, tsv, parquet or xlsx"
+    readers = {topics: corpora, communities: graphs, decompose: tensors, apply: "as for the fit"}
+    for command, formats in readers.items():
         add = command.add_argument
         add("--format", help=formats)
         add("--encoding", default="utf-8", help="of text files (default: utf-8)")
@@ -123,6 +155,15 @@ def _count(text: str) -> int | str:
     return int(text)
 
 
+def _rank(text: str) -> int | tuple[int, ...]:
+    parts = [part.strip() for part in text.lower().replace("x", ",").split(",")]
+    if not all(map(str.isdecimal, parts)):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is neither a whole number nor a list like 4,5,6"
+        )
+    return int(parts[0]) if len(parts) == 1 else tuple(map(int, parts))
+
+
 def _period(text: str) -> float | str:
     try:
         return float(text)
@@ -132,3 +173,7 @@ def _period(text: str) -> float | str:
 
 def _column(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
+
+
+def _columns(text: str) -> list[int | str]:
+    return [_column(name.strip()) for name in text.split(",")]

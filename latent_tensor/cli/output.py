@@ -40,7 +40,7 @@ def write_folder(
     folder: Path,
     tables: Mapping[str, pd.DataFrame | None],
     model: Archive,
-    write_report: Callable[[BinaryIO], None],
+    write_report: Callable[[BinaryIO], None] | None = None,
 ) -> str:
     """Write the results, and say what they are.
 
@@ -55,12 +55,14 @@ def write_folder(
             file.write(codecs.BOM_UTF8)  # without it, Excel reads another encoding
             write_csv(table, file)
             file.flush()
-        write_report(file := stack.enter_context(replacing(folder / REPORT)))
-        file.flush()
+        if write_report:
+            write_report(file := stack.enter_context(replacing(folder / REPORT)))
+            file.flush()
         write_archive(model, stack.enter_context(replacing(folder / MODEL)))
     for name in tables.keys() - present.keys():
         (folder / name).unlink(missing_ok=True)
-    return f"Open {folder / REPORT}. Beside it are {', '.join(present)} and {MODEL}."
+    place = f"Open {folder / REPORT}. Beside it are" if write_report else f"In {folder} are"
+    return f"{place} {', '.join(present)} and {MODEL}."
 
 
 def write_table(table: pd.DataFrame, out: str | None) -> None:

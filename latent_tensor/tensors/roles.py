@@ -38,6 +38,11 @@ def choose_columns(frame: pd.DataFrame, modes: Any, value: Any) -> tuple[list[in
     others = [i for i in range(len(names)) if i not in found]
     if value is None:
         at = _value_column(frame, others, found)
+    if at is not None and not holds_numbers(frame.iloc[:, at]):
+        raise ValueError(
+            f"The values in {names[at]!r:.40} must be real numbers, not {frame.iloc[0, at]!r:.40}. "
+            "Convert them, name another column with value=, or count the rows with value=False."
+        )
     if modes is None:
         found = [i for i in others if i != at]
         _check_long(frame, found)
@@ -79,6 +84,9 @@ def _value_column(frame: pd.DataFrame, others: list[int], modes: list[int]) -> i
         return None
     head, last = frame.iloc[:_SAMPLE_ROWS], numeric[-1]
     fractional = [i for i in numeric if _has_fractions(head.iloc[:, i])]
+    measured = [i for i in fractional if _is_measured(head.iloc[:, i])]
+    if not modes and len(measured) == 1:
+        return measured[0]
     if not modes and last == others[-1] > 0:
         # Where the other columns tell the rows apart, the last adds nothing as a mode.
         if fractional == [last] or not head.iloc[:, :-1].duplicated().any():
@@ -104,13 +112,15 @@ def _check_long(frame: pd.DataFrame, modes: list[int]) -> None:
     for i in modes:
         column = head.iloc[:, i]
         numeric = holds_numbers(column)
-        share = _n_distinct(column) / len(head)
-        measured = numeric and _has_fractions(column) and share > 0.5
-        names_rows = share == 1 and (len(head) >= _MANY_ROWS or (not numeric and n_numeric > 1))
-        if measured or names_rows:
+        telling = len(head) >= _MANY_ROWS or (not numeric and n_numeric > 1)
+        if (numeric and _is_measured(column)) or (telling and _n_distinct(column) == len(head)):
             raise ValueError(
                 f"Column {frame.columns[i]!r:.40} hardly repeats, so it is no mode. {NOT_LONG}"
             )
+
+
+def _is_measured(column: pd.Series) -> bool:
+    return _has_fractions(column) and 2 * _n_distinct(column) > len(column)
 
 
 def _n_distinct(column: pd.Series) -> int:

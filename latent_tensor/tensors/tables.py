@@ -32,7 +32,9 @@ def from_table(
         raise ValueError("The table has no rows.")
     table = as_long(table, guessing=modes is None)
     positions, at = choose_columns(table, modes, value)
-    values = np.ones(len(table)) if at is None else _as_values(table.iloc[:, at])
+    values = (
+        np.ones(len(table)) if at is None else table.iloc[:, at].to_numpy(float, na_value=np.nan)
+    )
     return from_columns([table.iloc[:, i] for i in positions], values)
 
 
@@ -79,16 +81,6 @@ def _number(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if (gaps := codes < 0).any():
         raise ValueError(
             f"Column {column.name!r:.40} has no label in {gaps.sum():,} of {len(gaps):,} rows, "
-            f"first in data row {gaps.argmax() + 1:,}. Drop those rows, or give them a label. "
-            "(pandas reads the label NA as missing unless given keep_default_na=False.)"
+            f"first in data row {gaps.argmax() + 1:,}. Drop those rows, or give them a label."
         )
     return codes, labels
-
-
-def _as_values(column: pd.Series) -> np.ndarray:
-    if not holds_numbers(column):
-        raise ValueError(
-            f"The values in {column.name!r:.40} must be real numbers, not {column.dtype}. Convert "
-            "them, name another column with value=, or count the rows with value=False."
-        )
-    return column.to_numpy(float, na_value=np.nan)

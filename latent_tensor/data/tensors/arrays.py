@@ -89,17 +89,17 @@ def _array(stream: IO[bytes]) -> np.ndarray:
 def _as_sparse(parts: dict[str, np.ndarray]) -> SparseTensor:
     """The libraries' own loaders follow the indices unchecked."""
     shape, values = tuple(parts["shape"].tolist()), parts["data"]
-    layout = parts["format"].astype(str).item() if "format" in parts else None
+    layout = parts["format"].astype(str).item() if "format" in parts else "gcxs"
     if (fill := parts.get("fill_value", 0)) != 0:
         raise ValueError(f"Its unlisted entries are {fill}, and a sparse tensor's are 0.")
     if "coords" in parts:
         return SparseTensor(parts["coords"].T, values, shape)
     if layout == "coo":
         return SparseTensor(np.column_stack([parts["row"], parts["col"]]), values, shape)
-    if layout not in ("csr", "csc", None):
+    if layout not in ("csr", "csc", "gcxs"):
         raise ValueError(f"Its layout is {layout!r:.20}. Save it as csr, csc or coo.")
     # Rows are the compressed axes, taken together, and columns the others.
-    axes = parts["compressed_axes"].tolist() if layout is None else [int(layout == "csc")]
+    axes = np.ravel(parts.get("compressed_axes", int(layout == "csc"))).tolist()
     axes = axes if len(shape) > 1 else []
     others = [axis for axis in range(len(shape)) if axis not in axes]
     sizes = [[shape[axis] for axis in group] for group in (axes, others)]

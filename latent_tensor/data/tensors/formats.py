@@ -34,6 +34,8 @@ def read_tns(path: Path, encoding: str) -> SparseTensor:
     if least < 0:
         raise ValueError(f"An index is {least}, and indices count from 1 or from 0.")
     base = min(least, 1)
+    if shape:
+        _check_within(indices, shape, base)
     shape = shape or [int(column.max()) + 1 - base for column in indices.T]
     return _labelled(indices, values, shape, base)
 
@@ -63,6 +65,7 @@ def read_matrix_market(path: Path, encoding: str) -> SparseTensor | np.ndarray:
         matrix[np.triu_indices(n)] = matrix.T[np.triu_indices(n)] = values
         return matrix
     _check_count(int(sizes[2]), len(values))
+    _check_within(indices, shape, 1)
     if symmetric:
         off = indices[:, 0] != indices[:, 1]
         indices, values = np.vstack([indices, indices[off, ::-1]]), np.append(values, values[off])
@@ -100,11 +103,14 @@ def _labelled(indices: np.ndarray, values: np.ndarray, shape: list[int], base: i
             "read the file as a table with format='csv'."
         )
     indices -= base
-    try:
-        labels = tuple(pd.RangeIndex(base, base + size) for size in shape)
-        return SparseTensor(indices, values, shape, labels=labels)
-    except ValueError as error:
+    labels = tuple(pd.RangeIndex(base, base + size) for size in shape)
+    return SparseTensor(indices, values, shape, labels=labels)
+
+
+def _check_within(indices: np.ndarray, shape: list[int], base: int) -> None:
+    outside = ((indices < base) | (indices - base >= shape)).any(axis=1)
+    if outside.any():
         raise ValueError(
-            f"The entries do not fit the header's shape {brief(tuple(shape))}. Counting from 0: "
-            f"{error}"
-        ) from None
+            f"The entry at {brief(tuple(indices[outside.argmax()].tolist()))} lies outside the "
+            f"header's shape {brief(tuple(shape))}, counted from {base}."
+        )

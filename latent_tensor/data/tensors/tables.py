@@ -10,6 +10,7 @@ import pandas as pd
 
 from latent_tensor.data.dates import as_times
 from latent_tensor.data.graphs import weights
+from latent_tensor.data.graphs.adjacency import NO_WEIGHTS
 from latent_tensor.data.graphs.edge_lists import read_edge_list
 from latent_tensor.data.graphs.layout import is_number
 from latent_tensor.data.graphs.nodes import canonical_order, integers_if_lossless, plain_ids
@@ -19,7 +20,12 @@ from latent_tensor.tensors.roles import choose_columns
 from latent_tensor.tensors.sparse import SparseTensor
 from latent_tensor.tensors.tables import from_columns, from_table
 
-_SAMPLE_LABELS = 20
+_SAMPLE_LABELS, _SAMPLE_CELLS = 20, 1000
+_UNIT = "[$€£¥% '\u2019\xa0\u202f]"
+_DRESSED = (
+    r"[+-]?[$€£¥] ?-?\d[\d.,]*|[+-]?\d[\d.,]*[ \xa0]?[€%]|"
+    "[+-]?\\d{1,3}(?:[,. '\u2019\xa0\u202f]\\d{3})+(?:[.,]\\d+)?"
+)
 # The readers of tables speak of graphs and of documents.
 _REWORDED = {
     "No line has two ids.*": "No line has two cells, so there are no entries.",
@@ -38,17 +44,16 @@ def read_long_table(
         return from_table(frame, modes, value)
     numbers, faults = frame.copy(), {}
     for i, (name, column) in enumerate(frame.items()):
-        if weights.holds_numbers(column):
+        if weights.holds_numbers(column := _ungrouped(column)):
             try:
                 numbers.isetitem(i, weights.as_weights(column, name))
             except ValueError as error:  # which matters only if these are the values
                 numbers.isetitem(i, pd.to_numeric(column.astype(object), errors="coerce"))
-                faults[i] = error
+                faults[i] = str(error).removeprefix("Weights").removesuffix(NO_WEIGHTS)
     positions, at = choose_columns(numbers, modes, value)
-    values = np.ones(len(frame))
-    if at is not None:
-        parsed = at not in faults and numbers.iloc[:, at].dtype.kind == "f"
-        values = numbers.iloc[:, at].to_numpy() if parsed else _as_values(frame.iloc[:, at])
+    if at in faults:
+        raise ValueError(f"The values{faults[at]}Correct them, or choose others with value=.")
+    values = np.ones(len(frame)) if at is None else numbers.iloc[:, at].to_numpy()
     return from_columns([_as_categories(frame.iloc[:, i]) for i in positions], values)
 
 
@@ -94,12 +99,18 @@ def _with_names(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(names, axis=1)
 
 
-def _as_values(column: pd.Series) -> np.ndarray:
-    try:
-        return weights.as_weights(column, column.name)
-    except ValueError as error:
-        cause = str(error).removeprefix("Weights").removesuffix(weights.NO_WEIGHTS)
-        raise ValueError(f"The values{cause}Correct them, or choose others with value=.") from None
+def _ungrouped(column: pd.Series) -> pd.Series:
+    """Amounts such as $1,234.50 or 1.234,50 € without their unit and, if plain, their thousands."""
+    sample = column.iloc[:: max(1, len(column) // _SAMPLE_CELLS)].dropna()
+    if sample.str.fullmatch(_DRESSED).any():
+        column = column.str.replace(_UNIT, "", regex=True)
+        for group, point in (",", "."), (".", ","):
+            grouped = rf"[+-]?\d{{1,3}}(?:[{group}]\d{{3}})"
+            plain = column.str.fullmatch(rf"{grouped}(?:[{group}]\d{{3}})*[{group}{point}]\d+")
+            fits = column.str.fullmatch(rf"{grouped}*(?:[{point}]\d+)?|\D*")
+            if plain.any() and fits.all():
+                return column.str.replace(group, "", regex=False)
+    return column
 
 
 def _as_categories(column: pd.Series) -> pd.Series:

@@ -46,7 +46,7 @@ def plot_factors(
             else:
                 (_line if is_curve else _bars)(each, table[component], colour(component))
     for row, component in zip(axes, rows, strict=True):
-        weight = f"\nweight {result.weights[component]:.3g}" if hasattr(result, "weights") else ""
+        weight = f"\nweight {result.weights[component]:.4g}" if hasattr(result, "weights") else ""
         next(each for each in row if each.axison).set_ylabel(f"Component {component}{weight}")
     return axes
 
