@@ -18,6 +18,7 @@ from benchmarks import (
     sketching,
     sparse_cp,
     tensor_files,
+    tucker,
 )
 from benchmarks.timing import print_table
 
@@ -43,6 +44,8 @@ CASES = {
     "sparse-sweeps": sparse_cp.sweeps,
     "sparse-fits": sparse_cp.fits,
     "sparse-size": sparse_cp.size,
+    "tucker": tucker.dense,
+    "sparse-tucker": tucker.sparse,
     "sampled-cp": sparse_cp.sampled,
     "sketch-error": sketching.error,
     "sketch-dense": sketching.dense,

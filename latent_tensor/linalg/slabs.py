@@ -15,7 +15,7 @@ Block = tuple[slice, slice, slice]
 
 _BLOCK_CELLS, _MAX_BLOCKS = 2**17, 64  # a block stays in cache, and repays a thread
 # Slabs narrower than this are gathered into one matrix: a BLAS call for each would be slow.
-_NARROW = 8
+NARROW = 8
 
 
 def as_slabs(array: np.ndarray, mode: int) -> np.ndarray:
@@ -38,7 +38,7 @@ def times(matrix: np.ndarray, slabs: np.ndarray, device: Cpu) -> np.ndarray:
         source, target = slabs[block], result[block]
         if after == 1:
             np.matmul(source[:, :, 0], matrix.T, out=target[:, :, 0])
-        elif after >= _NARROW:
+        elif after >= NARROW:
             np.matmul(matrix, source, out=target)
         else:
             target[:] = np.tensordot(source, matrix, (1, 1)).swapaxes(1, 2)
@@ -80,6 +80,8 @@ def _blocks(slabs: np.ndarray, result_cells: int = 0) -> list[Block]:
     before, _, after = slabs.shape
     most = min(slabs.size // max(_BLOCK_CELLS, 2 * result_cells), _MAX_BLOCKS)
     count, whole = 1 << max(0, most.bit_length() - 1), slice(None)
+    if count == 1:
+        return [(whole, whole, whole)]
     by_slab = before >= min(after, 2 * count)
     length = max(1, before if by_slab else after)
     step = -(-length // count)

@@ -139,7 +139,7 @@ def _multiply_mode(array: np.ndarray, matrix: np.ndarray, mode: int, device: Cpu
     shape = (*array.shape[:mode], len(matrix), *array.shape[mode + 1 :])
     if array.flags.c_contiguous or array.size <= _PIECE_CELLS // 16:
         return times(matrix, as_slabs(array, mode), device).reshape(shape)
-    axes = _memory_order(array)
+    axes = memory_order(array)
     array, mode = array.transpose(axes), axes.index(mode)
     result = np.empty([shape[m] for m in axes], np.result_type(array, matrix))
     if array.flags.c_contiguous or array.ndim == 1:
@@ -162,7 +162,7 @@ def _multiply_sparse(
 
 
 def _contract_array(array: np.ndarray, factors: list[Any], mode: int, device: Cpu) -> np.ndarray:
-    axes = _memory_order(array)
+    axes = memory_order(array)
     array, mode, factors = array.transpose(axes), axes.index(mode), [factors[m] for m in axes]
     if array.flags.c_contiguous and array.dtype == float:
         return Dense(array, device).contract(factors, mode)
@@ -175,7 +175,8 @@ def _contract_array(array: np.ndarray, factors: list[Any], mode: int, device: Cp
     return np.concatenate(list(parts)) if mode == 0 else sum(parts, np.zeros(()))
 
 
-def _memory_order(array: np.ndarray) -> list[int]:
+def memory_order(array: np.ndarray) -> list[int]:
+    """The modes, from the one that changes slowest in memory."""
     return sorted(range(array.ndim), key=lambda mode: -abs(array.strides[mode]))
 
 

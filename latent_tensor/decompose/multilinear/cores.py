@@ -7,18 +7,18 @@ import numpy as np
 from latent_tensor.decompose.multilinear.refining import Fit
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.truncation import truncate
-from latent_tensor.tensors.modes import multiply
 
 
 def orient(fit: Fit, device: Cpu, allowed: float | None = None) -> Fit:
     """Make each mode's slices orthogonal and falling, and each column's largest entry positive."""
-    core, factors, signs = np.ascontiguousarray(fit.core), [], []
+    core, factors = np.ascontiguousarray(fit.core), []
     for mode, factor in enumerate(fit.factors):
         cut = truncate(core, mode, allowed=allowed, device=device)
-        core, factor = cut.core, factor @ cut.basis
-        signs.append(np.copysign(1, factor[abs(factor).argmax(axis=0), range(factor.shape[1])]))
-        factors.append(factor * signs[-1])
-    return replace(fit, core=multiply(core, [*map(np.diag, signs)], device), factors=factors)
+        factor = factor @ cut.basis
+        signs = np.copysign(1, factor[abs(factor).argmax(axis=0), np.arange(factor.shape[1])])
+        core = cut.core * signs.reshape(-1, *[1] * (core.ndim - mode - 1))
+        factors.append(factor * signs)
+    return replace(fit, core=core, factors=factors)
 
 
 def trim(fit: Fit, allowed: float, device: Cpu) -> Fit:

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latent_tensor.decompose.multilinear.refining import Fit, Problem
+from latent_tensor.decompose.multilinear.refining import SETTLED, Fit, Problem
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.linalg.slabs import as_slabs, residual
+from latent_tensor.linalg.slabs import as_slabs, residual, times
 from latent_tensor.linalg.truncation import RESOLVED, ROUNDING, truncate
 from latent_tensor.tensors.modes import multiply
+
+# Fibres to sample for each vector wanted, and the size of array from which that saves time.
+_FIBRES_PER_VECTOR, _SAMPLED_CELLS = 50, 2**19
 
 
 def truncated_modes(
@@ -24,7 +27,7 @@ def truncated_modes(
     Given a squared error that is `allowed`, the modes share it and keep less where they can.
     """
     shape, factors = array.shape, {}
-    for mode in sorted(range(len(shape)), key=lambda m: (ranks[m] / shape[m], -shape[m])):
+    for mode in _by_shrinking(shape, ranks):
         share = None if allowed is None else allowed / (len(shape) - len(factors))
         cut = truncate(array, mode, rank=ranks[mode], allowed=share, rng=rng, device=device)
         array, factors[mode] = cut.core, cut.basis
@@ -44,7 +47,13 @@ class DenseProblem(Problem):
         self.rng, self.device = rng, device
 
     def start(self, ranks: Sequence[int], previous: Fit | None = None) -> Fit:
-        return self._scored(*truncated_modes(self.array, ranks, self.rng, self.device))
+        first = _by_shrinking(self.shape, ranks)[0]
+        sampled = self._sampled_cut(first, ranks[first])
+        array = self.array if sampled is None else sampled[1]
+        factors = truncated_modes(array, ranks, self.rng, self.device)[1]
+        if sampled is not None:
+            factors[first] = sampled[0] @ factors[first]
+        return self._half_sweep(factors, *self._halves(factors, range(len(ranks))))
 
     def start_within(self, allowed: float, max_iter: int) -> Fit:
         # Half is held back, to be spent later on whichever modes save the most parameters.
@@ -53,12 +62,11 @@ class DenseProblem(Problem):
 
     def sweep(self, fit: Fit) -> Fit:
         factors = list(fit.factors)
-        modes = [mode for mode, factor in enumerate(factors) if factor.shape[1] < len(factor)]
-        if not modes:
-            return self._scored(self._project(self.array, factors, range(len(factors))), factors)
-        core = self._update(self.array, factors, modes)
-        whole = [mode for mode in range(len(factors)) if mode not in modes]
-        return self._scored(self._project(core, factors, whole), factors)
+        left, right = self._halves(factors, range(len(factors)))
+        half = self._half_sweep(factors, right, left)
+        if right and abs(fit.loss - half.loss) <= SETTLED / 100 * fit.loss:
+            return half  # the other half would see the same data as last time
+        return self._half_sweep(factors, left, right)
 
     def put(self, places: np.ndarray, values: np.ndarray) -> None:
         """Overwrite entries, by flat index."""
@@ -68,22 +76,52 @@ class DenseProblem(Problem):
         """The fit's entries, by flat index."""
         return multiply(fit.core, fit.factors, self.device).take(places)
 
+    def _sampled_cut(self, mode: int, rank: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """A basis from sampled fibres and the array in it, unless they miss what counts."""
+        slabs, count = as_slabs(self.array, mode), _FIBRES_PER_VECTOR * (rank + 2)
+        before, size, after = slabs.shape
+        if slabs.size < _SAMPLED_CELLS or before * after < 4 * count or 2 * rank > size:
+            return None
+        rows, columns = np.divmod(np.sort(self.rng.integers(before * after, size=count)), after)
+        cut = truncate(slabs[rows, :, columns], 1, rank=rank, rng=self.rng, device=self.device)
+        if cut.discarded >= 10 * cut.weights[-1]:
+            return None
+        core, inflation = times(cut.basis.T, slabs, self.device), before * after / count
+        unforeseen = self.weight - float(np.vdot(core, core)) - inflation * cut.discarded
+        if unforeseen + RESOLVED * self.weight > inflation * cut.weights[-1] / 2:
+            return None
+        return cut.basis, core.reshape(*self.shape[:mode], rank, *self.shape[mode + 1 :])
+
+    def _halves(
+        self, factors: list[np.ndarray], among: Sequence[int]
+    ) -> tuple[list[int], list[int]]:
+        """Two groups of the modes that shrink. Each shares one product with the other's factors."""
+        ranks = [factor.shape[1] for factor in factors]
+        modes = [m for m in _by_shrinking(self.shape, ranks) if m in among]
+        modes = [mode for mode in modes if ranks[mode] < self.shape[mode]]
+        gains = [self.shape[mode] / ranks[mode] for mode in modes]
+        splits = range(1, max(2, len(modes)))
+        split = min(splits, key=lambda k: max(math.prod(gains[:k]), math.prod(gains[k:])))
+        return modes[:split], modes[split:]
+
+    def _half_sweep(self, factors: list[np.ndarray], moving: list[int], fixed: list[int]) -> Fit:
+        core = self._update(self._project(self.array, factors, fixed), factors, moving)
+        whole = [mode for mode in range(len(factors)) if mode not in moving + fixed]
+        return self._scored(self._project(core, factors, whole), factors)
+
     def _update(self, array: np.ndarray, factors: list[np.ndarray], modes: list[int]) -> np.ndarray:
-        """Halves of the modes share their products, so a sweep reads the data only twice."""
-        if len(modes) == 1:
-            mode, start = modes[0], factors[modes[0]]
+        """Improve the factors of some modes in place, and give the array projected on them."""
+        if len(modes) > 1:
+            left, right = self._halves(factors, modes)
+            self._update(self._project(array, factors, right), factors, left)
+            return self._update(self._project(array, factors, left), factors, right)
+        for mode in modes:
+            start = factors[mode]
             cut = truncate(
                 array, mode, rank=start.shape[1], start=start, rng=self.rng, device=self.device
             )
-            factors[mode] = cut.basis
-            return cut.core
-        shrinking = [len(factors[mode]) / factors[mode].shape[1] for mode in modes]
-        split = min(
-            range(1, len(modes)),
-            key=lambda k: max(math.prod(shrinking[:k]), math.prod(shrinking[k:])),
-        )
-        self._update(self._project(array, factors, modes[split:]), factors, modes[:split])
-        return self._update(self._project(array, factors, modes[:split]), factors, modes[split:])
+            array, factors[mode] = cut.core, cut.basis
+        return array
 
     def _project(
         self, array: np.ndarray, factors: list[np.ndarray], modes: Sequence[int]
@@ -97,3 +135,7 @@ class DenseProblem(Problem):
             rest = as_slabs(multiply(core, [None, *factors[1:]], self.device), 0)
             loss = residual(as_slabs(self.array, 0), factors[0], rest, self.device)
         return Fit(core, factors, (loss,))
+
+
+def _by_shrinking(shape: Sequence[int], ranks: Sequence[int]) -> list[int]:
+    return sorted(range(len(shape)), key=lambda mode: (ranks[mode] / shape[mode], -shape[mode]))

@@ -13,8 +13,10 @@ from latent_tensor.decompose.multilinear.refining import Fit, Problem, clip_rank
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
+from latent_tensor.linalg.slabs import NARROW
 from latent_tensor.tensors import Tucker
 from latent_tensor.tensors.format import check_cells
+from latent_tensor.tensors.modes import memory_order
 from latent_tensor.tensors.target import as_target
 
 # Under a tolerance, sweeps only buy slices to drop: small gains buy none.
@@ -48,16 +50,15 @@ def tucker(
         raise ValueError("Give a rank, or a relative error tol to stay within, or both.")
     tol = None if tol is None else as_tolerance(tol)
     max_iter, rng = as_count(max_iter, "max_iter", 0), as_generator(random_state)
-    # A Fortran-ordered array is fitted as its transpose, which needs no copy.
-    flipped = isinstance(tensor, np.ndarray) and tensor.flags.fnc
-    step = -1 if flipped else 1
+    axes = _quickest_axes(tensor) if isinstance(tensor, np.ndarray) else None
     with open_cpu(n_jobs) as device:
-        target = as_target(tensor.T if flipped else tensor)
+        target = as_target(tensor if axes is None else tensor.transpose(axes))
+        axes = axes or list(range(len(target.shape)))
         if target.missing is not None and target.missing.all():
             raise ValueError("Every entry of the tensor is missing.")
         if tol is not None and math.isnan(target.norm):
             raise ValueError("A tol needs the tensor's norm, which it does not know. Give a rank.")
-        ranks = None if rank is None else _as_ranks(rank, target.shape[::step])[::step]
+        ranks = None if rank is None else clip_ranks(_as_ranks(rank, axes), target.shape)
         check_cells((sum(target.shape), max(ranks or [1])), "A table of factors")
         problem, scale, lifts = as_problem(target, rng, device)
         fit = _fit(problem, ranks and clip_ranks(ranks, problem.shape), tol, max_iter)
@@ -67,8 +68,8 @@ def tucker(
             fit = _padded(fit, ranks, rng)
     errors = (math.sqrt(loss / problem.weight) if problem.weight else 0.0 for loss in fit.losses)
     return Tucker(
-        (fit.core.T if flipped else fit.core) * scale,
-        fit.factors[::step],
+        fit.core.transpose(np.argsort(axes)) * scale,
+        [fit.factors[position] for position in np.argsort(axes)],
         labels=target.labels,
         history=() if math.isnan(target.norm) else tuple(errors),
         converged=fit.converged,
@@ -100,11 +101,19 @@ def _fit(problem: Problem, ranks: list[int] | None, tol: float | None, max_iter:
     return replace(fit, converged=fit.loss <= allowed)
 
 
-def _as_ranks(rank: Any, shape: tuple[int, ...]) -> list[int]:
-    ranks = list(rank) if np.iterable(rank) and not isinstance(rank, str) else [rank] * len(shape)
-    if len(ranks) != len(shape):
-        raise ValueError(f"rank needs one number, or one for each of the {len(shape)} modes.")
-    return clip_ranks([as_count(rank, "rank") for rank in ranks], shape)
+def _quickest_axes(array: np.ndarray) -> list[int]:
+    """Memory's order, which needs no copy; but a short last mode slows every product."""
+    axes = memory_order(array)
+    if axes and array.shape[axes[-1]] < NARROW:
+        axes.sort(key=lambda mode: array.shape[mode] >= NARROW)
+    return axes
+
+
+def _as_ranks(rank: Any, axes: list[int]) -> list[int]:
+    ranks = list(rank) if np.iterable(rank) and not isinstance(rank, str) else [rank] * len(axes)
+    if len(ranks) != len(axes):
+        raise ValueError(f"rank needs one number, or one for each of the {len(axes)} modes.")
+    return [as_count(ranks[mode], "rank") for mode in axes]
 
 
 def _padded(fit: Fit, ranks: list[int], rng: np.random.Generator) -> Fit:

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DEPENDENT = 1e-10  # a factor's singular values below this share of the largest are rounding
-# A rank is sound with this consistency and agreement, if it explains this share of the squared
-# error that the lower ranks leave.
-_CONSISTENT, _AGREED, _EXPLAINED = 80, 0.9, 0.01
+# A rank is sound with this consistency and agreement, if it also gains more than noise would: a
+# component fitted to noise takes up two or three times its number of parameters in variances.
+_CONSISTENT, _AGREED, _CHANCE = 80, 0.9, 4
 
 
 def core_consistency(
@@ -111,9 +111,15 @@ def sweep_ranks(
     columns = ["error", "core_consistency", "agreement", "unique", "converged"]
     table = pd.DataFrame(rows, pd.Index(ranks, name="rank"), columns).astype({"unique": "boolean"})
     left = (table.error**2).clip(lower=_DEPENDENT).cummin()
-    idle = left > (1 - _EXPLAINED) * left.shift()
+    chance = _CHANCE * sum(best.shape) / _n_observed(as_target(tensor), unlisted)
+    idle = left >= left.shift() * max(1 - chance, 0.1) ** table.index.to_series().diff()
     sound = (table.core_consistency >= _CONSISTENT) & (table.agreement >= _AGREED) & ~idle
     return table.assign(suggested=table.index == table.index[sound].max())
+
+
+def _n_observed(target: Target, unlisted: str) -> int:
+    cells = target.tensor.n_entries if unlisted == "missing" else math.prod(target.shape)
+    return max(1, cells - (0 if target.missing is None else int(target.missing.sum())))
 
 
 def _core_cells(model: CP) -> int:

@@ -43,7 +43,8 @@ def kruskal_uniqueness(cp: CP, *, tol: float = 1e-6) -> Uniqueness:
     """
     weights, factors = unit_components(cp)
     rank, order, tol = len(weights), len(factors), as_tolerance(tol)
-    lower, upper = zip(*(_k_rank(f * (weights != 0), tol) for f in factors), strict=True)
+    present = CP(*cp).weights != 0
+    lower, upper = zip(*(_k_rank(f * present, tol) for f in factors), strict=True)
     return Uniqueness(lower, upper, order if rank == 1 else 2 * rank + order - 1)
 
 
