@@ -8,12 +8,12 @@ import latent_tensor as lt
 from benchmarks.timing import timed
 
 RANK, NOISE = 10, 0.05
-# Cells in a repetition for each index of a mode: about the fewest that find ten components.
-SHORT = 32
+# Cells in a repetition for each index of a mode: about the fewest that find all ten components.
+CELLS = {"power": 32, "cp": 64}
 
 
-def _length(size, cells=SHORT):
-    return 1 << (cells * size - 1).bit_length()
+def _length(size, name="power"):
+    return 1 << (CELLS[name] * size - 1).bit_length()
 
 
 def _planted(size, symmetric):
@@ -83,12 +83,13 @@ def _race(case, size, exact, build, method, distance):
     }
 
 
-def dense(options, sizes=(100, 200, 400, 600)):
-    """A whole array is given."""
+def dense(options, sizes=(100, 200, 400, 800)):
+    """A whole array is given. The largest takes 4 GB, and the exact method some more."""
     for name, method in _methods(options):
         for size in sizes:
             array, truth = _planted(size, name == "power")
-            build = partial(lt.TensorSketch.from_tensor, array, _length(size), n_jobs=options.cores)
+            length = _length(size, name)
+            build = partial(lt.TensorSketch.from_tensor, array, length, n_jobs=options.cores)
             exact, distance = partial(method, array), partial(_distance, truth)
             yield _race(f"array, {name}", size, exact, build, method, distance)
 

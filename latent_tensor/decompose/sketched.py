@@ -29,7 +29,7 @@ def polish(
     from latent_tensor.decompose.polyadic.fit import cp  # which ends a fit to a sketch here
 
     max_iter, norm = as_count(max_iter, "max_iter", least=0), sketch.norm()
-    if norm == 0:
+    if norm == 0 or sketch.order == 1:
         return found
     equal = all(np.array_equal(factor, found.factors[0]) for factor in found.factors)
     symmetric = equal and isinstance(sketch, SymmetricSketch) and not nonnegative

@@ -90,7 +90,7 @@ def _spectra(
 ) -> np.ndarray:
     from scipy import fft
 
-    sketches = np.empty((len(vectors), hashes.length), dtype)
+    sketches: np.ndarray = np.empty((len(vectors), hashes.length), dtype)
     vectors = np.array(vectors, float, order="C")
     spread(hashes.buckets[mode][row], hashes.signs[mode][row], vectors, sketches)
     return fft.rfft(sketches)

@@ -45,6 +45,14 @@ def test_a_rank_too_high_for_a_spiky_tensor_gives_no_huge_components_that_cancel
     assert distance(found, truth.to_dense()) < 0.3
 
 
+def test_a_nonnegative_fit_stays_so_and_becomes_exact():
+    truth = lt.CP(None, list(np.random.default_rng(0).random((3, 12, 2)) ** 2))
+    sketch = sketch_of(truth, 256, n_jobs=1)
+    found = polish(sketch, lt.cp(sketch, 2, nonnegative=True, n_jobs=1), nonnegative=True)
+    assert min(factor.min() for factor in found.factors) >= 0
+    assert distance(found, truth.to_dense()) < 1e-4
+
+
 def test_a_zero_sketch_has_zero_weights():
     sketch = sketch_of(np.zeros((4, 4, 4)), 16)
     assert not lt.cp(sketch, 2).weights.any() and not lt.power_method(sketch, 2).weights.any()
