@@ -32,7 +32,7 @@ def project(tensor: Contractible, bases: Sequence[np.ndarray]) -> np.ndarray:
     core = np.empty(shape)
     for index in product(*map(range, shape[1:-1])):
         fixed = [basis[:, [i] * shape[-1]] for basis, i in zip(bases[1:-1], index, strict=True)]
-        core[(slice(None), *index)] = bases[0].T @ contracted(
+        np.moveaxis(core, 0, -2)[index] = bases[0].T @ contracted(
             tensor, [bases[0], *fixed, bases[-1]], 0
         )
     return core

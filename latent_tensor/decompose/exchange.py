@@ -11,17 +11,16 @@ import numpy as np
 
 from latent_tensor.decompose.deflation import Remainder, cluster_heads, unit
 from latent_tensor.decompose.orthogonal import NEGLIGIBLE
-from latent_tensor.decompose.refinement import CANCELLED, ROUNDING, Fit, refine
+from latent_tensor.decompose.refinement import CANCELLED, ROUNDING, Fit, looseness, refine
 
 _LEAST_SPARE, _RANK_PER_SPARE = 4, 8
-_GROWING_STEPS, _TRIAL_STEPS, _TRIAL_TOLERANCE = 3, 40, 1e-3
+_TRIAL_STEPS, _TRIAL_TOLERANCE = 40, 1e-3
 _GROWTH, _GROWING_TOLERANCE = 1.25, 0.03
-_MAX_EXCHANGES, _PATIENCE = 12, 3
+_MAX_EXCHANGES, _PATIENCE = 16, 4
 # An exchange is tried where the remainder has a component of this share of the least loss. Above
 # the dimension, or with components this crowded, a wrong fit can leave less: it is always tried.
 _WORTH_TRYING, _CROWDED = 0.3, 10
 _RESTRAINT = 1e-3  # a penalty during an exchange, which parts pairs that grow and cancel
-_THINNING, _THINNING_ROUNDS = 0.01, 8
 
 
 def complete(
@@ -47,16 +46,20 @@ def complete(
     fit = settle(fit)
     n_idle, n_spare = 0, max(_LEAST_SPARE, rank // _RANK_PER_SPARE)
     for _ in range(min(max_iter, _MAX_EXCHANGES)):
-        crowding, least = fit.crowding(), fit.losses().min()
-        doubtful = fit.rank > tensor.dimension or crowding.max() > _CROWDED
-        base = fit
-        if n_idle and doubtful:  # the usual trap is a few components that cancel one another
-            kept = crowding.argsort()[: max(1, fit.rank - n_idle * n_spare)]
-            base = refine(fit.keeping(kept), _GROWING_STEPS, tol)
-        grown = _grown(base, rank + n_spare, 0 if doubtful else _WORTH_TRYING * least, rng)
+        base, least = fit, _WORTH_TRYING * fit.losses().min()
+        doubtful = fit.rank > tensor.dimension or fit.crowding().max() > _CROWDED
+        if n_idle and (doubtful or fit.rank > _LEAST_SPARE << n_idle):
+            # The usual trap is a few components that cancel, or do the work of fewer.
+            base = _without_loosest(fit, _LEAST_SPARE << (n_idle - 1), rng)
+        grown = _grown(base, rank + n_spare, 0 if doubtful else least, rng)
         if grown is None:
             break
-        trial = settle(settle(grown.penalised(_RESTRAINT)).pruned(rank))
+        while grown.rank <= rank and (more := _grown(grown, rank + n_spare, 0, rng)):
+            grown = more
+        grown = settle(grown.penalised(_RESTRAINT))
+        if n_idle % 2 and grown.rank > rank:
+            grown = _without_loosest(grown.pruned(rank + 1), 1, rng)
+        trial = settle(grown.pruned(rank))
         gain = trial.explained - fit.explained
         notable = _TRIAL_TOLERANCE * (fit.misfit if fit.misfit > 0 else least**2)
         n_idle = 0 if gain > notable + ROUNDING * fit.explained else n_idle + 1
@@ -87,7 +90,7 @@ def _without_excess(fit: Fit, max_iter: int, tol: float, rng: np.random.Generato
         if trial.explained < enough:
             if not _may_be_shorter(fit, rng):
                 break
-            trial = refine(_thinned(fit), max_iter, tol)
+            trial = refine(_without_loosest(fit, 1, rng), min(max_iter, _TRIAL_STEPS), tol)
         if trial.explained < enough:
             break
         fit = replace(trial, history=fit.history)
@@ -102,10 +105,5 @@ def _may_be_shorter(fit: Fit, rng: np.random.Generator) -> bool:
     return bool(np.linalg.norm(fit.remainder().along(probe)) < CANCELLED)
 
 
-def _thinned(fit: Fit) -> Fit:
-    """With fewer components, after a penalty on Σ |weights| has drained those that can go."""
-    for _ in range(_THINNING_ROUNDS):
-        fit = refine(fit.penalised(_THINNING), _GROWING_STEPS, 0)
-    sizes = abs(fit.weights)
-    n_left = min(int((sizes > _THINNING * sizes.mean()).sum()), fit.rank - 1)
-    return fit.keeping(sizes.argsort()[-max(n_left, 1) :])
+def _without_loosest(fit: Fit, n_dropped: int, rng: np.random.Generator) -> Fit:
+    return fit.keeping(looseness(fit, rng).argsort()[: max(1, fit.rank - n_dropped)])

@@ -155,7 +155,7 @@ def _chunks(batches: Iterable[Any]) -> Iterator[np.ndarray]:
             raise ValueError(f"A batch has {size} columns, and the first had {buffer.shape[1]}.")
         start = 0
         while start < n_rows:
-            part = batch[start : start + len(buffer) - n_held]
+            part: Any = batch[start : start + len(buffer) - n_held]
             part = as_real(part.toarray() if sparse.issparse(part) else part, "A batch")
             if not np.isfinite(part).all():
                 raise ValueError("A batch holds NaN or infinity. Drop or fill those samples.")

@@ -16,8 +16,9 @@ _RIDGE = 1e-14  # keeps the weights of coinciding vectors finite
 _TINY = 1e-100
 ROUNDING = 1e-14  # of a squared norm
 CANCELLED = 1e-5  # an error below this, taken as a difference of squares, has few right digits
-_FIRST_DAMPING, _LEAST_DAMPING, _MOST_HELD = 0.3, 1e-10, 1e3
+_FIRST_DAMPING, _LEAST_DAMPING, _MOST_HELD = 0.3, 1e-10, 10
 _MAX_INNER_STEPS, _INNER_TOLERANCE = 25, 0.01  # the latter on the squared residual
+_PUSH = 1e-4, 100, 1e-8  # the damping, steps and tolerance with which `looseness` solves
 _ASSUMED_MISFIT = 1e-8  # the squared error that `tol` refers to where the norm is unknown
 
 
@@ -132,26 +133,40 @@ def refine(fit: Fit, max_iter: int, tol: float) -> Fit:
     return replace(fit, damping=min(damping, 1), history=tuple(history), converged=converged)
 
 
-def _step(fit: Fit, damping: float) -> tuple[np.ndarray, float]:
-    """The moved vectors, and the fall in squared error that the linear model promises.
+def looseness(fit: Fit, rng: np.random.Generator) -> np.ndarray:
+    """How far each component gives way to a random push, for its weight, while the others follow.
 
-    Column yᵢ of the unknown adds yᵢ⊗vᵢ⊗…⊗vᵢ, in each order of the modes, to the fit.
+    It is large in a group that could change without changing the fit, as three in a plane can.
     """
-    order, vectors = fit.tensor.order, fit.vectors
-    cross = raised(fit.overlaps, order - 2)
-    gram = _shifted(cross * fit.overlaps, fit.ridge)
-    gradient = fit.images - (vectors * fit.weights) @ gram
+    moved = _solve(fit, rng.standard_normal(fit.vectors.shape), *_PUSH)
+    sizes = abs(fit.weights) + _TINY
+    return np.sqrt(dots(moved, moved)) / np.minimum(sizes, np.median(sizes))
+
+
+def _step(fit: Fit, damping: float) -> tuple[np.ndarray, float]:
+    """The moved vectors, and the fall in squared error that the linear model promises."""
+    order, terms = fit.tensor.order, fit.vectors * fit.weights
+    gradient = fit.images - terms @ raised(fit.overlaps, order - 1) - terms * fit.ridge
     # A light component turns far for a small change in the fit, so it is held back more.
     sizes = abs(fit.weights) + _TINY
     held = damping * np.minimum(sizes.mean() / sizes, _MOST_HELD)
-    gram, cross = _shifted(gram, held), (order - 1) * cross
-    inverse = np.linalg.inv(gram)
+    change = _solve(fit, gradient, held + fit.ridge, _MAX_INNER_STEPS, _INNER_TOLERANCE)
+    promised = order * float(np.vdot(change, gradient + held * change))
+    return unit(terms + change, fit.vectors), promised
 
+
+def _solve(
+    fit: Fit, gradient: np.ndarray, held: np.ndarray | float, max_iter: int, tol: float
+) -> np.ndarray:
+    """Solve the normal equations for Y, whose column yᵢ adds yᵢ⊗vᵢ⊗…⊗vᵢ in each mode's place."""
+    vectors, cross = fit.vectors, raised(fit.overlaps, fit.tensor.order - 2)
+    gram, cross = _shifted(cross * fit.overlaps, held), (fit.tensor.order - 1) * cross
+    inverse = np.linalg.inv(gram)
     change, residual = np.zeros_like(vectors), gradient.copy()
     direction = residual @ inverse
     size = first = np.vdot(residual, direction)
-    for _ in range(_MAX_INNER_STEPS):
-        if size <= _INNER_TOLERANCE * first:
+    for _ in range(max_iter):
+        if size <= tol * first:
             break
         image = direction @ gram + vectors @ (direction.T @ vectors * cross)
         length = size / np.vdot(direction, image)
@@ -160,8 +175,7 @@ def _step(fit: Fit, damping: float) -> tuple[np.ndarray, float]:
         eased = residual @ inverse
         size, previous = np.vdot(residual, eased), size
         direction = eased + size / previous * direction
-    promised = order * float(np.vdot(change, gradient + held * change))
-    return unit(vectors * fit.weights + change, vectors), promised
+    return change
 
 
 def _shifted(matrix: np.ndarray, diagonal: np.ndarray | float) -> np.ndarray:

@@ -19,7 +19,7 @@ from latent_tensor.tensors.target import Target, as_target
 
 MAX_RANK = 4096  # a step inverts a matrix of this size
 _SPARE = 4  # vectors beyond the rank in the start
-_START_STEPS, _START_TOLERANCE = 8, 1e-2
+_START_STEPS, _START_TOLERANCE = 16, 1e-2
 _CONTRACTIONS, _SMALL = 200, 2**24  # about as many as a fit takes; and cells
 
 

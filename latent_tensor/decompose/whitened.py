@@ -8,7 +8,7 @@ import numpy as np
 from latent_tensor.decompose.balancing import balance, leading_spans, project
 from latent_tensor.decompose.deflation import Remainder, contracted
 from latent_tensor.decompose.power import MAX_ITER, TOLERANCE, as_higher_order, finish, power_method
-from latent_tensor.decompose.symmetric import as_symmetric, simultaneous_start
+from latent_tensor.decompose.symmetric import as_symmetric, formed, simultaneous_start
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg import whiten
@@ -40,7 +40,7 @@ def whitened_power_method(
     check_independent(rank, target.shape, "power_method")
     with open_cpu(n_jobs) as device:
         if second is None:
-            return _from_slices(target, rank, rng, device)
+            return _from_slices(formed(target, rank), rank, rng, device)
         order, whole = len(target.shape), target.on(device)
         check_symmetric(whole)
         second = as_operator(second)

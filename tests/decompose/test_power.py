@@ -160,7 +160,7 @@ def test_symmetric_cp_goes_on_from_a_start():
         (lt.SparseTensor([[0, 1, 2], [1, 2, 0], [2, 0, 1]], [1] * 3, (99,) * 3), 2, "not symm"),
         (np.ones((3, 3, 4)), 2, "shape"),
         (np.eye(3), 2, "three modes"),
-        (np.full((2, 2, 2), np.nan), 2, "NaN"),
+        (np.reshape([np.nan, *[1] * 7], (2, 2, 2)), 2, "NaN"),
         (Opaque(DenseSymmetric(np.full((2, 2, 2), np.nan))), 2, "NaN"),
         (np.ones((2, 2, 2), complex), 2, "real"),
         (np.ones((2, 2, 2)), 0, "rank"),
