@@ -1,23 +1,25 @@
 """A whole array as a `Contractible`.
 
-One matrix product contracts a group of neighbouring modes, where the array lies. What is left is
+One pass contracts a group of neighbouring modes, where the array lies. What is left is
 small, and gives the result for any mode outside the group.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.device import padded
+from latent_tensor.kernels.thin import ROWS, contract_middle, contract_sides, tiling
 from latent_tensor.tensors.contraction import other_factors
+from latent_tensor.tensors.entries import read_only
 from latent_tensor.tensors.format import frobenius
 
-_PASS_COST = 12  # of a number that is written and read again, in a matrix product's multiply-adds
-_LEAST_ROW = 32  # numbers after a group in the middle, for its many products to run at speed
-_LEAST_WORK, _MAX_BLOCKS = 2**21, 32  # multiply-adds that repay a thread
+_PASS_COST = 16  # of a number that is written and read again, in multiply-adds
+_LEAST_WORK, _MAX_BLOCKS = 2**22, 16  # multiply-adds that repay a thread
 
 
 @dataclass(frozen=True)
@@ -38,28 +40,20 @@ class Dense:
         """As `Contractible.contract`."""
         other_factors(self.shape, factors, mode)
         group = _best_group(self.shape, mode, False)
-        return _finish(self._reduce(factors, group), factors, group, mode)
+        return _finish(self._reduce(factors, group), factors, group, mode, self.shape[mode])
 
     def _reduce(self, factors: Sequence[np.ndarray], group: range) -> np.ndarray:
-        """(n, cells before the group, cells after it)."""
-        vectors = khatri_rao([factors[m] for m in group]).T
-        cube = self.array.reshape(math.prod(self.shape[: group.start]), vectors.shape[1], -1)
-        result = np.empty((len(vectors), len(cube), cube.shape[2]))
-        if cube.shape[2] == 1:
-            cube, target = cube.T, result.transpose(2, 0, 1)
-        else:
-            target = result.transpose(1, 0, 2)
-        axis = 2 if len(cube) == 1 else 0
-
-        def multiply(part: slice) -> None:
-            block = (slice(None),) * axis + (part,)
-            np.matmul(vectors, cube[block], out=target[block])
-
-        length = cube.shape[axis]
-        most = length // (2 * _LEAST_ROW) if axis else length
-        n_blocks = max(1, min(_MAX_BLOCKS, most, cube.size * len(vectors) // _LEAST_WORK))
-        step = -(-length // 2 ** int(math.log2(n_blocks)))
-        self.device.workers.map(multiply, [slice(i, i + step) for i in range(0, length, step)])
+        """A row for each cell of the other modes, and a few spare ones."""
+        n = factors[group.start].shape[1]
+        vectors = _padded_product([factors[m] for m in group], n)
+        cube = self.array.reshape(math.prod(self.shape[: group.start]), len(vectors), -1)
+        n_rows, width = cube.size // len(vectors), vectors.shape[1]
+        result = self.device.empty((padded(n_rows, ROWS), width), float)
+        n_blocks = min(max(1, cube.size * width // _LEAST_WORK), _MAX_BLOCKS)
+        step = padded(-(-n_rows // 2 ** int(math.log2(n_blocks))), ROWS)
+        runs = np.array([(i, min(i + step, n_rows)) for i in range(0, n_rows, step)])
+        multiply = partial(contract_middle, read_only(cube), vectors, tiling(n)[1], result)
+        self.device.workers.map(multiply, runs)
         return result
 
 
@@ -80,7 +74,7 @@ class SweptDense:
         if mode in self._group or any(factors[m] is not self._factors[m] for m in self._group):
             self._group, self._factors = _best_group(self.shape, mode, True), tuple(factors)
             self._reduced = self._dense._reduce(factors, self._group)
-        return _finish(self._reduced, factors, self._group, mode)
+        return _finish(self._reduced, factors, self._group, mode, self.shape[mode])
 
 
 def khatri_rao(factors: Sequence[np.ndarray]) -> np.ndarray:
@@ -99,8 +93,7 @@ def _best_group(shape: tuple[int, ...], mode: int, reused: bool) -> range:
     order, size = len(shape), math.prod(shape)
     groups = [range(start, order) for start in range(mode + 1, order)]
     groups += [range(0, stop) for stop in range(1, mode + 1)]
-    if math.prod(shape[mode:]) >= _LEAST_ROW:
-        groups += [range(start, mode) for start in range(1, mode)]
+    groups += [range(start, mode) for start in range(1, mode)]
 
     def cost(group: range) -> float:
         n_uses = (group.start - mode) % order if reused else 1
@@ -111,16 +104,22 @@ def _best_group(shape: tuple[int, ...], mode: int, reused: bool) -> range:
 
 
 def _finish(
-    reduced: np.ndarray, factors: Sequence[np.ndarray], group: range, mode: int
+    reduced: np.ndarray, factors: Sequence[np.ndarray], group: range, mode: int, size: int
 ) -> np.ndarray:
-    """Contract each column's remainder with its own vectors, from the outside in."""
-    n = len(reduced)
-    for m in range(mode):
-        if m not in group:
-            vectors = np.ascontiguousarray(factors[m].T)[:, None]
-            reduced = vectors @ reduced.reshape(n, len(factors[m]), -1)
-    after = [factors[m] for m in range(mode + 1, len(factors)) if m not in group]
-    if after:
-        vectors = np.ascontiguousarray(khatri_rao(after).T)[:, :, None]
-        reduced = reduced.reshape(n, -1, vectors.shape[1]) @ vectors
-    return np.ascontiguousarray(reduced.reshape(n, -1).T)
+    """Contract what a group leaves with the vectors of the modes outside it."""
+    n, kept = factors[group.start].shape[1], [m for m in range(len(factors)) if m not in group]
+    before = _padded_product([factors[m] for m in kept if m < mode], n)
+    after = _padded_product([factors[m] for m in kept if m > mode], n)
+    result = np.empty((size, reduced.shape[1]))
+    contract_sides(reduced, before, after, result)
+    return np.ascontiguousarray(result[:, :n])
+
+
+def _padded_product(factors: Sequence[np.ndarray], n: int) -> np.ndarray:
+    """The Khatri–Rao product as the kernels read it; a row of ones for no factors."""
+    if not factors:
+        return np.ones((1, tiling(n)[0]))
+    wide = [np.zeros((len(factor), tiling(n)[0])) for factor in factors]
+    for target, factor in zip(wide, factors, strict=True):
+        target[:, :n] = factor
+    return khatri_rao(wide)

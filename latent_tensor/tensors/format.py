@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from latent_tensor.kernels.blas import single_threaded_blas
 from latent_tensor.storage import replacing, write_archive
 from latent_tensor.tensors.labels import as_labels
 
@@ -153,7 +154,8 @@ def as_real(values: Any, what: str = "The tensor") -> np.ndarray:
 
 def frobenius(array: np.ndarray) -> float:
     """The root of the sum of squares, even where those overflow or vanish."""
-    squares = float(np.vdot(array, array))
+    with single_threaded_blas():  # its threads would spin on, against ours
+        squares = float(np.vdot(array, array))
     if 1e-200 < squares < math.inf or array.size == 0:
         return squares**0.5
     largest = float(max(array.max(), -array.min()))

@@ -1,6 +1,7 @@
 """The one reading of a decomposition's input."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -70,11 +71,28 @@ def as_target(data: Any) -> Target:
     elif isinstance(data, Contractible):
         norm = float(data.norm()) if hasattr(data, "norm") else math.nan
         target = Target(data, norm, labels=getattr(data, "labels", None))
+        if 0 < norm < _SAFE_NORMS[0] or _SAFE_NORMS[1] < norm < math.inf:
+            target = replace(target, tensor=_Divided(data, norm), norm=1.0, scale=norm)
     else:
         target = _of_values(as_real(data))
+        if target.missing is not None and target.missing.all():
+            raise ValueError("Every entry of the tensor is missing.")
     if not target.shape or 0 in target.shape:
         raise ValueError(f"A tensor needs a mode, and no empty one; not {brief(target.shape)}.")
     return target
+
+
+@dataclass(frozen=True)
+class _Divided:
+    tensor: Contractible
+    divisor: float
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.tensor.shape
+
+    def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
+        return self.tensor.contract(factors, mode) / self.divisor
 
 
 def _of_values(values: np.ndarray) -> Target:

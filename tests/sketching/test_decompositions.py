@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import latent_tensor as lt
-from latent_tensor.decompose.sketched import polish
 
 sketch_of = lt.TensorSketch.from_tensor
 
@@ -32,7 +31,7 @@ def test_cp_nears_the_exact_fit_as_the_sketch_lengthens_and_states_its_error():
     best, gaps = lt.cp(array, 3).to_dense(), []
     for length in (256, 1024, 4096):
         sketch = sketch_of(array, length, n_jobs=1)
-        found = polish(sketch, lt.cp(sketch, 3, n_jobs=1))
+        found = lt.cp(sketch, 3, n_jobs=1)
         assert found.error == pytest.approx(distance(found, array), rel=0.1)
         gaps.append(distance(found, best))
     assert gaps[0] < 0.1 and gaps[1] < 0.7 * gaps[0] and gaps[2] < 0.7 * gaps[1]
@@ -48,7 +47,7 @@ def test_a_rank_too_high_for_a_spiky_tensor_gives_no_huge_components_that_cancel
 def test_a_nonnegative_fit_stays_so_and_becomes_exact():
     truth = lt.CP(None, list(np.random.default_rng(0).random((3, 12, 2)) ** 2))
     sketch = sketch_of(truth, 256, n_jobs=1)
-    found = polish(sketch, lt.cp(sketch, 2, nonnegative=True, n_jobs=1), nonnegative=True)
+    found = lt.cp(sketch, 2, nonnegative=True, n_jobs=1)
     assert min(factor.min() for factor in found.factors) >= 0
     assert distance(found, truth.to_dense()) < 1e-4
 

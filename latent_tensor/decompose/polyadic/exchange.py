@@ -45,7 +45,7 @@ def descend(
         trial = Descent(problem, _shrink(grown.factors, rank, problem, rng))
         trial.run(_TRIAL_SWEEPS, _ROUGHNESS * tol, best.loss)
         losses = best.losses + [best.loss] * len(grown.losses)
-        if trial.loss >= best.loss - _WORTHWHILE * abs(best.loss):
+        if trial.loss >= best.loss - _WORTHWHILE * best.stake:
             best.losses = losses + [best.loss] * len(trial.losses)
             break
         trial.losses = losses + [min(best.loss, loss) for loss in trial.losses]

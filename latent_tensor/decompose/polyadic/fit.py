@@ -9,12 +9,16 @@ import numpy as np
 from latent_tensor.decompose.polyadic.compression import compressed_start
 from latent_tensor.decompose.polyadic.exchange import descend
 from latent_tensor.decompose.polyadic.partial import PartialLeastSquares
+from latent_tensor.decompose.polyadic.sampled import sampled_cp
 from latent_tensor.decompose.polyadic.starts import random_start
 from latent_tensor.decompose.polyadic.sweeps import Descent
 from latent_tensor.decompose.polyadic.updates import LeastSquares
+from latent_tensor.decompose.sketched import polish
+from latent_tensor.decompose.symmetric import symmetric_cp
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
+from latent_tensor.sketching import TensorSketch
 from latent_tensor.tensors import CP, SparseTensor
 from latent_tensor.tensors.format import check_cells
 from latent_tensor.tensors.target import Target, as_target
@@ -58,55 +62,57 @@ def cp(
     only_listed = _only_listed(unlisted, target)
     partial = only_listed or target.missing is not None
     _check_choices(partial, nonnegative, symmetric, n_samples is not None)
+    n_samples = None if n_samples is None else as_count(n_samples, "n_samples", least=rank)
     start = None if start is None else _checked_start(start, target, rank)
 
     with open_cpu(n_jobs) as device:
         if len(target.shape) == 1 or target.norm == 0:
-            found = _without_sweeps(target, rank, nonnegative)
+            found = _in_order(_without_sweeps(target, rank, nonnegative))
         elif symmetric:
-            from latent_tensor.decompose.symmetric import symmetric_cp
-
             found = symmetric_cp(target, rank, start, max_iter, tol, rng, device)
-            return replace(found, weights=found.weights * target.scale, labels=target.labels)
-        elif n_samples is not None:
-            from latent_tensor.decompose.polyadic.sampled import sampled_cp
-
-            factors = _factors(start, nonnegative) or random_start(
-                target.shape, rank, nonnegative, rng
-            )
-            n_samples = as_count(n_samples, "n_samples", least=rank)
-            found = sampled_cp(target, factors, n_samples, nonnegative, max_iter, tol, rng, device)
         else:
             problem = (
                 PartialLeastSquares(target, only_listed, nonnegative, device)
                 if partial
                 else LeastSquares(target, nonnegative, device)
             )
-            found = _by_sweeps(problem, rank, start, max_iter, tol, rng)
-            if len(target.shape) == 2 and not nonnegative:
-                found = _as_singular_vectors(found)
-    return _in_order(found, target)
+            found = _in_order(_by_sweeps(problem, rank, start, n_samples, max_iter, tol, rng))
+    found = replace(found, weights=found.weights * target.scale, labels=target.labels)
+    if isinstance(tensor, TensorSketch):
+        return polish(tensor, found, nonnegative=nonnegative, max_iter=max_iter)
+    return found
 
 
 def _by_sweeps(
     problem: LeastSquares,
     rank: int,
     start: CP | None,
+    n_samples: int | None,
     max_iter: int,
     tol: float,
     rng: np.random.Generator,
 ) -> CP:
+    factors, settled = _first_factors(problem, rank, start, rng)
+    if n_samples is not None:
+        found = sampled_cp(problem, factors, n_samples, max_iter, tol, rng)
+    elif settled:
+        found = Descent(problem, factors).run(max_iter, tol).result()
+    else:
+        found = descend(problem, factors, max_iter, tol, rng).result()
+    return _as_singular_vectors(found) if found.order == 2 and not problem.nonnegative else found
+
+
+def _first_factors(
+    problem: LeastSquares, rank: int, start: CP | None, rng: np.random.Generator
+) -> tuple[list[np.ndarray], bool]:
+    """Factors to sweep from, and whether the search among local minima is over."""
     target, nonnegative = problem.target, problem.nonnegative
     if start is not None:
-        descent = Descent(problem, _factors(start, nonnegative)).run(max_iter, tol)
-    elif isinstance(target.tensor, np.ndarray) and target.missing is None and not nonnegative:
-        factors = compressed_start(target, rank, rng, problem.device)
-        descent = Descent(problem, factors).run(max_iter, tol)
-    else:
-        factors = random_start(target.shape, rank, nonnegative, rng)
-        descent = descend(problem, factors, max_iter, tol, rng)
-    history = tuple(max(loss, 0) ** 0.5 / target.norm for loss in descent.losses)
-    return CP(None, descent.factors, history=history, converged=descent.converged)
+        factors = [start.factors[0] * start.weights, *start.factors[1:]]
+        return [np.array(abs(f) if nonnegative else f, order="C") for f in factors], True
+    if isinstance(target.tensor, np.ndarray) and target.missing is None and not nonnegative:
+        return compressed_start(target, rank, rng, problem.device), True
+    return random_start(target.shape, rank, nonnegative, rng), False
 
 
 def _without_sweeps(target: Target, rank: int, nonnegative: bool) -> CP:
@@ -122,13 +128,13 @@ def _without_sweeps(target: Target, rank: int, nonnegative: bool) -> CP:
 def _as_singular_vectors(found: CP) -> CP:
     """The factors of a matrix can be mixed at will. Choose the orthogonal ones."""
     (left, one), (right, other) = map(np.linalg.qr, found.factors)
-    u, values, vt = np.linalg.svd(one @ other.T, full_matrices=False)
+    u, values, vt = np.linalg.svd(one * found.weights @ other.T, full_matrices=False)
     padding = (0, 0), (0, found.rank - len(values))
     factors = np.pad(left @ u * values, padding), np.pad(right @ vt.T, padding)
-    return replace(found, factors=factors)
+    return replace(found, weights=None, factors=factors)
 
 
-def _in_order(found: CP, target: Target) -> CP:
+def _in_order(found: CP) -> CP:
     """Unit columns by falling weight. Each leans to the positive side, but for the last mode's."""
     weights, scales = found.weights, []
     for factor in found.factors:
@@ -141,10 +147,10 @@ def _in_order(found: CP, target: Target) -> CP:
     factors = [
         factor.take(order, 1) * s[order] for factor, s in zip(found.factors, scales, strict=True)
     ]
-    weights = abs(weights[order]) * target.scale
+    weights = abs(weights[order])
     for factor in factors:
         factor[:, weights == 0] = len(factor) ** -0.5
-    return replace(found, weights=weights, factors=factors, labels=target.labels)
+    return replace(found, weights=weights, factors=factors)
 
 
 def _only_listed(unlisted: str, target: Target) -> bool:
@@ -169,10 +175,3 @@ def _checked_start(start: Any, target: Target, rank: int) -> CP:
     if start.shape != target.shape or start.rank != rank:
         raise ValueError(f"start must have shape {target.shape} and rank {rank}, unlike {start}.")
     return replace(start, weights=start.weights / target.scale)
-
-
-def _factors(start: CP | None, nonnegative: bool) -> list[np.ndarray]:
-    if start is None:
-        return []
-    factors = [start.factors[0] * start.weights, *start.factors[1:]]
-    return [np.array(abs(factor) if nonnegative else factor, order="C") for factor in factors]

@@ -15,6 +15,7 @@ from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import Result, split_rows
 from latent_tensor.kernels.least_squares import solve_partial_rows
 from latent_tensor.tensors import CP
+from latent_tensor.tensors.entries import group_by_mode
 from latent_tensor.tensors.target import Target
 
 # A row with few observed entries would fit their noise. It is drawn towards zero as if the error
@@ -75,12 +76,10 @@ class _Rows:
     def __init__(self, indices: np.ndarray, shape: tuple[int, ...], mode: int) -> None:
         others = [m for m in range(len(shape)) if m != mode]
         self.n_cells = math.prod(float(shape[m]) for m in others)
-        self.counts = np.bincount(indices[:, mode], minlength=shape[mode])
-        self.starts = np.concatenate([[0], np.cumsum(self.counts)])
-        order = np.argsort(indices[:, mode], kind="stable")
-        self.places = np.empty((len(indices), len(others)), np.uint32)
-        for column, m in enumerate(others):
-            self.places[:, column] = indices[order, m] + sum(shape[n] for n in others[:column])
+        grouped = group_by_mode(indices, np.empty(len(indices)), mode, shape[mode], np.uint32)
+        self.starts, self.places = grouped.starts, grouped.others
+        self.places += np.cumsum([0, *(shape[m] for m in others[:-1])], dtype=np.uint32)
+        self.counts = np.diff(self.starts)
         work = self.starts + np.arange(len(self.starts)) * _FEW_PER_COMPONENT
         self.runs = split_rows(work, min(1 + int(work[-1]) // _ENTRIES_PER_RUN, _MAX_RUNS))
 
@@ -93,4 +92,4 @@ def _shorter_list(target: Target, only_listed: bool) -> tuple[np.ndarray, bool]:
     if not isinstance(target.tensor, np.ndarray):
         return target.tensor.indices[missing != only_listed], only_listed
     mostly_missing = 2 * np.count_nonzero(missing) > missing.size
-    return np.argwhere(missing != mostly_missing), mostly_missing
+    return np.column_stack(np.nonzero(missing != mostly_missing)), mostly_missing

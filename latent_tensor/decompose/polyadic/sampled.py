@@ -17,39 +17,34 @@ from latent_tensor.sketching.leverage import RowSampler, draw_products
 from latent_tensor.tensors import CP, SparseTensor
 from latent_tensor.tensors.entries import locate, sum_entries
 from latent_tensor.tensors.format import check_cells
-from latent_tensor.tensors.target import Target
 
 _PASSES = 5  # in a sweep
 _PATIENCE = 2  # sweeps without a gain
 # A sampled step adds about rank / n_samples to the squared error. A gain below this share of that
 # is luck.
 _LUCK = 0.1
-# Below the first share of ‖T‖², the residual is formed. Below the second, a gain is rounding.
-_SMALL, _EXACT = 1e-10, 1e-28
 
 
 def sampled_cp(
-    target: Target,
+    problem: LeastSquares,
     factors: Sequence[np.ndarray],
     n_samples: int,
-    nonnegative: bool,
     max_iter: int,
     tol: float,
     rng: np.random.Generator,
-    device: Cpu,
 ) -> CP:
-    """The best fit met on the way from `factors`, on the scale of `target.tensor`."""
-    if not isinstance(target.complete().tensor, np.ndarray | SparseTensor):
+    """The best fit met on the way from `factors`."""
+    target, order = problem.target, len(factors)
+    if not isinstance(target.tensor, np.ndarray | SparseTensor):
         raise ValueError("A sampled fit needs an array or a sparse tensor. Leave out n_samples.")
-    problem, order = LeastSquares(target, nonnegative, device), len(factors)
     fit = _SampledFit(problem, factors, n_samples, rng)
     least_gain = max(2 * tol, _LUCK * len(fit.weights) / n_samples)
     best, least, history, n_idle = fit.model(), math.inf, list[float](), 0
     while len(history) < max_iter and (n_idle < _PATIENCE or tol == 0):
         for step in range(_PASSES * order - 1):
             fit.step(step % order)
-        loss = fit.last_step()
-        n_idle = 0 if loss + _EXACT * target.norm**2 < least * (1 - least_gain) else n_idle + 1
+        loss, blur = fit.last_step()
+        n_idle = 0 if loss + blur < least * (1 - least_gain) else n_idle + 1
         if loss < least:
             best, least = fit.model(), loss
         history.append(least**0.5 / target.norm)
@@ -96,16 +91,14 @@ class _SampledFit:
         weighted = rows * weights[:, None]
         self._solve(mode, weighted.T @ rows, self.fibres.times(mode, indices, weighted))
 
-    def last_step(self) -> float:
-        """Solve the last mode on all its fibres. Returns the squared error."""
-        mode, total = len(self.samplers) - 1, self.problem.target.norm**2
+    def last_step(self) -> tuple[float, float]:
+        """Solve the last mode on all its fibres. Returns the squared error and its blur."""
+        mode = len(self.samplers) - 1
         gram, products = self._exact_equations(mode)
         factor = self._solve(mode, gram, products)
-        loss = total - float(np.vdot(factor, 2 * products - factor @ gram))
-        if loss < _SMALL * total:
-            measured = self.problem.measure([*self.factors[:-1], factor])
-            return max(loss, 0.0) if math.isnan(measured) else measured
-        return loss
+        explained = float(np.vdot(factor, 2 * products - factor @ gram))
+        loss, blur = self.problem.loss([*self.factors[:-1], factor], explained)
+        return max(loss, 0.0), blur
 
     def _exact_equations(self, mode: int) -> tuple[np.ndarray, np.ndarray]:
         return self.problem.equations(self.factors, [s.gram for s in self.samplers], mode)

@@ -12,19 +12,17 @@ import numpy as np
 
 from latent_tensor.decompose.polyadic.updates import LeastSquares
 from latent_tensor.kernels.least_squares import extrapolate
+from latent_tensor.tensors import CP
 
 _FIRST_MOMENTUM, _GROWTH, _CEILING_GROWTH, _CUT = 0.5, 1.05, 1.01, 1.5
-# The error comes from ‖T‖² less the part explained, which rounding blurs by this share of ‖T‖².
-_BLUR = 4e-15
-# Below the first share the residual is formed where it can be. The second is its own rounding.
-_SMALL, _EXACT = 1e-10, 1e-28
-# The tolerance applies to this share of the part explained, where the tensor's norm is unknown.
-_PRESUMED_LOSS = 1e-4
+# Tolerances are shares of the loss, but of no more than this multiple of the part explained: a fit
+# to very sparse data explains little. Where the norm is unknown, the second multiple stands in.
+_REACH, _PRESUMED_LOSS = 5, 1e-4
 _PATIENCE = 12  # sweeps without a new best, as on a noisy sketch
 
 
 class Descent:
-    """A fit under way from one start. `factors` are the best so far, and `loss` their squared error.
+    """A fit under way. `factors` are the best so far, and `loss` is their squared error.
 
     The loss is off by a constant where the tensor's norm is not known.
     """
@@ -32,6 +30,7 @@ class Descent:
     def __init__(self, problem: LeastSquares, factors: Sequence[np.ndarray]) -> None:
         self.problem, self.factors = problem, list(factors)
         self.loss, self.losses, self.converged = math.inf, list[float](), False
+        self.stake = 0.0  # what a change in the loss is measured against
         self._solved, self._ahead = list(factors), list(factors)
         self._grams = [factor.T @ factor for factor in factors]
         self._momentum, self._ceiling, self._paused = _FIRST_MOMENTUM, 1.0, True
@@ -56,6 +55,10 @@ class Descent:
             if self.converged and tol > 0:
                 break
         return self
+
+    def result(self) -> CP:
+        history = tuple(max(loss, 0) ** 0.5 / self.problem.target.norm for loss in self.losses)
+        return CP(None, self.factors, history=history, converged=self.converged)
 
     def _sweep(self, loss: float) -> tuple[list[np.ndarray], float]:
         """Returns the factors for which the last step was exact, and how much they explain."""
@@ -84,15 +87,14 @@ class Descent:
         self, factors: list[np.ndarray], explained: float, tol: float
     ) -> tuple[float, float]:
         """The loss, and the change in it that counts as none."""
-        total = self.problem.target.norm**2
         if not math.isfinite(explained):
             raise ValueError("The tensor's contractions hold NaN, or values too large to square.")
-        if math.isnan(total):
-            return -explained, max(2 * tol * _PRESUMED_LOSS, _BLUR) * explained
-        loss, blur = total - explained, _BLUR
-        if loss < _SMALL * total and not math.isnan(measured := self.problem.measure(factors)):
-            loss, blur = measured, _EXACT
-        return loss, max(2 * tol * abs(loss), blur * total)
+        if math.isnan(self.problem.target.norm):
+            self.stake = _PRESUMED_LOSS * explained
+            return -explained, 2 * tol * self.stake
+        loss, blur = self.problem.loss(factors, explained)
+        self.stake = min(abs(loss), _REACH * explained)
+        return loss, max(2 * tol * self.stake, blur)
 
     def _adapt(self, loss: float) -> None:
         if loss <= self._last:

@@ -13,6 +13,11 @@ from latent_tensor.tensors.contraction import Contractible
 from latent_tensor.tensors.dense import Dense, SweptDense, balanced_split, khatri_rao
 from latent_tensor.tensors.target import Target
 
+# The error comes from ‖T‖² less the part explained, which rounding blurs by this share of ‖T‖².
+_BLUR = 4e-15
+# Below the first share the residual is formed where it can be. The second is its own rounding.
+_SMALL, _EXACT = 1e-10, 1e-28
+
 # Fills the given rows of a new factor, and returns how much of the squared norm they explain.
 RowSolver = Callable[[slice, np.ndarray], float]
 
@@ -44,6 +49,14 @@ class LeastSquares:
     ) -> list[Result]:
         """Share out the rows of a mode's factor."""
         return self.device.map_rows(function, shape)
+
+    def loss(self, factors: Sequence[np.ndarray], explained: float) -> tuple[float, float]:
+        """The squared error of factors that explain so much, and how far rounding blurs it."""
+        total = self.target.norm**2
+        loss = total - explained
+        if loss < _SMALL * total and not math.isnan(measured := self.measure(factors)):
+            return measured, _EXACT * total
+        return loss, _BLUR * total
 
     def measure(self, factors: Sequence[np.ndarray]) -> float:
         """The squared error from the residual itself, or NaN where that cannot be formed."""
