@@ -95,27 +95,54 @@ def _by_gram(slabs: np.ndarray, rank: int | None, allowed: float | None, device:
         basis, triangle = orthonormalise(flipped.core[:, :, 0])
         core = (triangle @ flipped.basis.T).reshape(-1, before, after).swapaxes(0, 1)
         return replace(flipped, basis=basis, core=np.ascontiguousarray(core))
-    weights, vectors = _spectrum(slabs, rank, allowed, device)
-    kept, discarded = choose_rank(weights, rank, allowed)
+    weights, vectors = _spectrum(slabs, device)
+    if not _is_resolved(weights, rank, allowed):
+        # Well-conditioned data of low rank need no second Gram matrix, only their error measured.
+        total = weights.sum()
+        clear = max(1, int((weights > RESOLVED * total).sum()))
+        if clear < size and weights[clear] <= 16 * _EPS * total:
+            kept = choose_rank(weights, rank)[0] if allowed is None else min(clear, rank or size)
+            cut = _keep(slabs, weights, vectors, kept, 0.0, device)
+            discarded = residual(slabs, cut.basis, cut.core, device)
+            if discarded <= (ROUNDING * total if allowed is None else allowed):
+                return replace(cut, discarded=discarded)
+        weights, vectors = _sharpened(slabs, vectors, device)
+    return _keep(slabs, weights, vectors, *choose_rank(weights, rank, allowed), device)
+
+
+def _keep(
+    slabs: np.ndarray,
+    weights: np.ndarray,
+    vectors: np.ndarray,
+    kept: int,
+    discarded: float,
+    device: Cpu,
+) -> Truncation:
     basis = np.ascontiguousarray(vectors[:, :kept])
     return Truncation(basis, times(basis.T, slabs, device), weights[:kept], discarded)
 
 
-def _spectrum(
-    slabs: np.ndarray, rank: int | None, allowed: float | None, device: Cpu
-) -> tuple[np.ndarray, np.ndarray]:
-    """All weights and left singular vectors, as accurately as the cut needs.
-
-    A Gram matrix hides singular values below 1e-8 of the largest. In the axes that it finds, the
-    rows are graded, and a second one, scaled to a unit diagonal, shows the other eight digits.
-    """
+def _spectrum(slabs: np.ndarray, device: Cpu) -> tuple[np.ndarray, np.ndarray]:
+    """All weights and left singular vectors, blind below 1e-8 of the largest singular value."""
     weights, vectors = np.linalg.eigh(gram(slabs, device))
-    weights, vectors = np.maximum(weights[::-1], 0), np.ascontiguousarray(vectors[:, ::-1])
+    return np.maximum(weights[::-1], 0), np.ascontiguousarray(vectors[:, ::-1])
+
+
+def _is_resolved(weights: np.ndarray, rank: int | None, allowed: float | None) -> bool:
     kept, discarded = choose_rank(weights, rank, allowed)
-    if kept == len(weights) and allowed is None:
-        return weights, vectors
-    if (discarded if kept < len(weights) else weights[-1]) >= RESOLVED * weights.sum():
-        return weights, vectors
+    if kept == len(weights):
+        return allowed is None or weights[-1] >= RESOLVED * weights.sum()
+    return discarded >= RESOLVED * weights.sum()
+
+
+def _sharpened(
+    slabs: np.ndarray, vectors: np.ndarray, device: Cpu
+) -> tuple[np.ndarray, np.ndarray]:
+    """The spectrum to rounding error.
+
+    In the axes of a first one the rows are graded, so their Gram matrix, scaled to a unit diagonal,
+    shows the other eight digits.
+    """
     graded = gram(slabs, device, vectors.T)
     lengths = np.sqrt(graded.diagonal())
     divisors = np.where(lengths > 0, lengths, 1)
@@ -163,12 +190,19 @@ def _dominant_subspace(
     for _ in range(_MAX_STEPS):
         basis = orthonormalise(images)[0]
         core = times(basis.T, slabs, device)
-        weights, vectors = _spectrum(core, rank, None, device)
+        weights, vectors = _spectrum(core, device)
+        if not _is_resolved(weights, rank, None):
+            weights, vectors = _sharpened(core, vectors, device)
         outside = total - weights.sum()
         if outside < RESOLVED * total:
             outside = residual(slabs, basis, core, device)
         previous, discarded = discarded, outside + weights[rank:].sum()
         if previous - discarded <= _SETTLED * discarded or discarded <= ROUNDING * total:
+            break
+        # After a step, the gain that is left shrinks with the gap at the cut.
+        left = len(basis) * rank * weights[rank] ** 2
+        gapped = left <= _SETTLED * discarded * weights[rank - 1] and discarded > RESOLVED * total
+        if gapped and previous < np.inf:
             break
         # With orthogonal rows, the product keeps the small directions apart from the large.
         images = cross(slabs, times(vectors.T, core, device), device)

@@ -156,7 +156,8 @@ def _multiply_sparse(
     kept = [mode for mode, matrix in enumerate(matrices) if matrix is None]
     grouped, result = Grouped(tensor, kept), np.zeros(shape)
     if tensor.n_entries:
-        products = grouped.products([x if x is None else x.T for x in matrices], device)
+        factors: list[Any] = [x if x is None else x.T for x in matrices]
+        products = grouped.products(factors, device)
         result.transpose(*kept, *grouped.others)[tuple(grouped.heads.T)] = products
     return result
 

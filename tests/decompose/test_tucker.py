@@ -129,6 +129,13 @@ def test_missing_entries_are_recovered(share):
     assert error(noisy, lt.tucker(noisy, tol=0.011)) <= 0.011
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tolerance_holds_over_the_observed_entries(seed):
+    array = planted((9, 14, 14), (2, 5, 3), noise=0.1)
+    array[np.random.default_rng(seed).random(array.shape) < 0.6] = np.nan
+    assert error(array, lt.tucker(array, tol=0.3)) <= 0.3
+
+
 @pytest.mark.parametrize("held_cells", [1, 2**23])
 @pytest.mark.parametrize("with_gaps", [False, True])
 def test_sparse_and_dense_fits_agree(never_dense, monkeypatch, held_cells, with_gaps):

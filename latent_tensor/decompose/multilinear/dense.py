@@ -26,7 +26,8 @@ def truncated_modes(
 
     Given a squared error that is `allowed`, the modes share it and keep less where they can.
     """
-    shape, factors = array.shape, {}
+    shape = array.shape
+    factors: dict[int, np.ndarray] = {}
     for mode in _by_shrinking(shape, ranks):
         share = None if allowed is None else allowed / (len(shape) - len(factors))
         cut = truncate(array, mode, rank=ranks[mode], allowed=share, rng=rng, device=device)

@@ -92,7 +92,9 @@ def _fit(problem: Problem, ranks: list[int] | None, tol: float | None, max_iter:
     else:
         fit = problem.start_within(allowed, max_iter)
     while fit.loss <= allowed:
-        trimmed = refine(problem, trim(fit, allowed, problem.device), max_iter, _SETTLED_WITHIN_TOL)
+        # Where entries are missing, only a sweep tells the true loss of what is left.
+        trimmed = problem.sweep(trim(fit, allowed, problem.device))
+        trimmed = refine(problem, trimmed, max_iter, _SETTLED_WITHIN_TOL)
         if trimmed.loss > allowed:
             break
         fit, n_cells = trimmed, fit.core.size

@@ -90,7 +90,8 @@ def refine(
             return fit
         before, fit = fit, replace(swept, losses=(*fit.losses, swept.loss))
         ratio, last_gain = min(max(gain / last_gain, least_ratio), _SLOWEST), gain
-        if gain <= noise or gain / (1 - ratio) <= settled * abs(fit.loss):
+        fitted = problem.weight - fit.loss  # the smaller of the two in a very sparse tensor
+        if gain <= noise or gain / (1 - ratio) <= settled * min(abs(fit.loss), fitted):
             return fit
         if ratio > _SLOW:
             n_slow, least_ratio = n_slow + 1, _SLOWEST
