@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 import latent_tensor as lt
-from benchmarks.timing import timed
+from benchmarks.timing import median_seconds
 
 SHAPE = 20_000, 10_000, 5_000
 
@@ -43,9 +43,8 @@ def tensor_files(options, sizes=(10_000, 1_000_000, 10_000_000)):
     readers = {"ours": lt.read_tensor, "pyttb": with_pyttb, "pandas and sparse": with_pandas}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "entries.tns"
-        for n in 1000, *sizes:  # the first run compiles and imports
+        for n in sizes:
             write_entries(path, n, f"sptensor\n3\n{' '.join(map(str, SHAPE))}\n{n}\n")
-            ours, *peers = seconds = [timed(read, path)[0] for read in readers.values()]
-            if n in sizes:
-                row = dict(zip(readers, seconds, strict=True))
-                yield {"entries": f"{n:,}", **row, "speed-up": min(peers) / ours}
+            ours, *peers = seconds = [median_seconds(read, path) for read in readers.values()]
+            row = dict(zip(readers, seconds, strict=True))
+            yield {"entries": f"{n:,}", **row, "speed-up": min(peers) / ours}

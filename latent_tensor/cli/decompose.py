@@ -87,7 +87,7 @@ def _settings(method: Method, options: Namespace) -> dict[str, Any]:
 def _earlier_tables(folder: Path) -> list[str]:
     """Those of an earlier run, which go so that two results are never mixed."""
     found = (path.name for pattern in _TABLES for path in folder.glob(pattern))
-    return [name for name in found if name in _TABLES or name[len("factor_") : -4].isdecimal()]
+    return sorted(x for x in found if x in _TABLES or x[len("factor_") : -4].isdecimal())
 
 
 def _describe(tensor: Any) -> str:

@@ -51,7 +51,7 @@ def test_one_zero_makes_every_index_count_from_zero(read):
 
 
 def test_blocks_join_exactly_and_a_fault_has_its_line(read, monkeypatch):
-    monkeypatch.setattr(entries, "BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr(entries, "BLOCK_CHARACTERS", 30)
     values = np.random.default_rng(0).standard_normal(200).tolist()
     lines = ["# top"] + [f"{i + 1} 1 {x!r}" + " " * (i % 9 == 0) for i, x in enumerate(values)]
     assert read("x.tns", "\n".join(lines)).values.tolist() == values
@@ -188,3 +188,16 @@ def test_the_flights_have_their_published_counts(corpora):
     flights = lt.read_tensor(corpora.parent / "tensors/nyc_flights.tns.gz")
     assert flights.shape == (4043, 104, 365, 24)
     assert (flights.n_entries, flights.values.sum()) == (334_253, 334_264)
+
+
+def test_the_kernel_reads_and_refuses_the_same_lines_as_numpy():
+    rng, line, n_read = np.random.default_rng(0), entries.Line(2, True, ","), 0
+    pieces = ["1 ", "20,", "3\t", "4", "\n", "1 2 3\n", "1 2 -.5e1\n", " ", "#", ".", "!", "é", "+"]
+    for _ in range(1500):
+        text = "".join(rng.choice(pieces, 4))
+        fast, slow = line.parse(text), line._parse_untidy(text)
+        assert (fast is None) == (slow is None), text
+        if fast is not None:
+            np.testing.assert_array_equal(fast.columns, slow.columns)
+            n_read += len(fast.columns[0])
+    assert n_read > 100

@@ -31,6 +31,12 @@ def test_short_modes_are_bars_scales_are_lines_and_long_lists_show_their_largest
     assert bars.get_title("left") == r"\$a\$"
 
 
+def test_dates_that_were_read_as_text_are_a_line():
+    days = [f"2024-01-{day:02}" for day in range(1, 31)]
+    ((ax,),) = lt.plots.factors(lt.CP(None, [(-1) ** np.arange(30)], labels=[days]))
+    assert not ax.patches and ax.get_xticklabels()[-1].get_text() == "2024-01-30"
+
+
 def test_a_tucker_mode_shows_only_the_components_that_it_has():
     axes = lt.plots.factors(lt.tensors.Tucker(np.ones((1, 2)), [np.ones((3, 1)), np.eye(2)]))
     assert [[ax.axison for ax in row] for row in axes] == [[True, True], [False, True]]

@@ -5,23 +5,35 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from typing import IO
+from itertools import chain, islice
+from threading import Lock
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
 
 from latent_tensor.data.graphs.nodes import EXACT_FLOATS
 from latent_tensor.data.readers.bags import read_numbers
+from latent_tensor.kernels.lines import cut_lines
 from latent_tensor.kernels.threads import map_blocks
 
 # An untidy block is read several times more slowly, so blocks are small.
-BLOCK_CHARACTERS, BLOCKS_AT_ONCE = 2**20, 32
+BLOCK_CHARACTERS, BLOCKS_AT_ONCE = 2**20, 64
 MAX_LINE_CHARACTERS = 2**16
 COMMENT = re.compile(r"[#%].*")
 
-Entries = tuple[np.ndarray, np.ndarray]  # (entries, order) indices as written, and the values
+
+class Entries(NamedTuple):
+    indices: np.ndarray  # (entries, order), from 0
+    values: np.ndarray
+    base: int  # what the file counts from
+    shape: list[int]  # the least that holds them
+
+
+class Block(NamedTuple):
+    columns: list[np.ndarray]  # as written
+    least: int  # of all indices, and at most 1
+    largest: list[int]  # of each mode
 
 
 @dataclass(frozen=True)
@@ -32,23 +44,26 @@ class Line:
     valued: bool
     separator: str
 
-    def parse(self, text: str) -> Entries | None:
+    def parse(self, text: str) -> Block | None:
         """The entries in whole lines, or None if any line is not one."""
-        names = [*map(str, range(self.order + self.valued))]
-        types = dict.fromkeys(names, pa.float64()) | dict.fromkeys(names[: self.order], pa.int64())
-        try:
-            table = csv.read_csv(
-                pa.BufferReader(data := text.encode()),
-                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                csv.ParseOptions(delimiter=self.separator, quote_char=False),
-                csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
-            )
-        except pa.ArrowInvalid:
+        data, width = np.frombuffer(text.encode() + b"\n", np.uint8), self.order + self.valued
+        room = len(data) // (2 * width) + 1  # a field takes two bytes or more
+        indices, ends = np.empty((self.order, room), np.int64), np.empty(room + 1, np.int64)
+        spelt = np.empty_like(data)
+        n = cut_lines(data, ord(self.separator), width, indices, ends, spelt)
+        if n < 0:
             return self._parse_untidy(text)
-        return self._entries([column.to_numpy() for column in table.columns])
+        columns = list(indices[:, :n])
+        if self.valued:  # by Arrow, which rounds them correctly
+            values = pa.LargeStringArray.from_buffers(n, pa.py_buffer(ends), pa.py_buffer(spelt))
+            try:
+                columns.append(values.cast(pa.float64()).to_numpy())
+            except pa.ArrowInvalid:
+                return self._parse_untidy(text)
+        return self._block(columns)
 
-    def _parse_untidy(self, text: str) -> Entries | None:
-        """With comments, uneven spaces, or indices such as 1.0e+00."""
+    def _parse_untidy(self, text: str) -> Block | None:
+        """With other spaces, or indices such as 1.0e+00."""
         lines = text.replace("#", "%").replace(self.separator, " ").split("\n")
         try:
             numbers = read_numbers(lines, self.order + self.valued, "")
@@ -56,13 +71,15 @@ class Line:
             return None
         indices = numbers[:, : self.order]
         whole = (indices == np.floor(indices)) & (abs(indices) < EXACT_FLOATS)
-        return self._entries(list(numbers.T)) if whole.all() else None
+        return self._block(list(numbers.T)) if whole.all() else None
 
-    def _entries(self, columns: list[np.ndarray]) -> Entries:
-        indices = np.empty((len(columns[0]), self.order), np.int64)
-        for mode in range(self.order):
-            indices[:, mode] = columns[mode]
-        return indices, columns[-1] if self.valued else np.ones(len(indices))
+    def _block(self, columns: list[np.ndarray]) -> Block:
+        indices = columns[: self.order]
+        least = min((int(column.min(initial=1)) for column in indices), default=1)
+        largest = [int(column.max(initial=0)) for column in indices]
+        narrow = least > -(2**31) and max(largest, default=0) < 2**31  # all blocks are held at once
+        indices = [column.astype(np.int32 if narrow else np.int64) for column in indices]
+        return Block([*indices, *columns[self.order :]], least, largest)
 
 
 def filled_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:
@@ -78,18 +95,50 @@ def filled_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:
             yield number, text
 
 
-def read_entries(stream: IO[str], start: int, line: Line) -> Entries:
-    """All entries from the line numbered `start` on."""
-    parts = [(np.empty((0, line.order), np.int64), np.empty(0))]
+def read_entries(stream: IO[str], start: int, line: Line, base: int | None) -> Entries:
+    """All entries from the line numbered `start` on. Without a base it is 1, or 0 if one is 0."""
+    parts = _parse_blocks(stream, start, line)
+    least = min((part.least for part in parts), default=1)
+    base = min(max(least, 0), 1) if base is None else base
+    if least < base:
+        raise ValueError(f"An index is {least}, and indices count from {base}.")
+    stops = np.cumsum([0, *(len(part.columns[0]) for part in parts)])
+    indices = np.empty((stops[-1], line.order), np.int64)
+    values = np.empty(stops[-1]) if line.valued else np.ones(stops[-1])
+
+    def place(block: int) -> None:
+        rows, columns = slice(*stops[block : block + 2]), parts[block].columns
+        for mode in range(line.order):
+            np.subtract(columns[mode], base, out=indices[rows, mode])
+        if line.valued:
+            values[rows] = columns[-1]
+
+    map_blocks(place, range(len(parts)), -1)
+    largest = np.max([[base - 1] * line.order, *(part.largest for part in parts)], axis=0)
+    return Entries(indices, values, base, [int(index) + 1 - base for index in largest])
+
+
+def _parse_blocks(stream: IO[str], start: int, line: Line) -> list[Block]:
+    """Each thread reads its own next block, so that reading overlaps parsing."""
     blocks = _blocks(stream, start)
-    while batch := list(islice(blocks, BLOCKS_AT_ONCE)):
-        for text, part in zip(batch, map_blocks(line.parse, batch, -1), strict=True):
-            if part is None:
-                # Counting lines is slow, so it waits for a fault.
-                before = islice(_blocks(stream, start), len(parts) - 1)
-                raise _fault(text, start + sum(block.count("\n") for block in before), line)
-            parts.append(part)
-    return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+    head = list(islice(blocks, 2))
+    texts, lock, n_jobs = enumerate(chain(head, blocks)), Lock(), -1 if len(head) > 1 else 1
+    parts: dict[int, Block | None] = {}
+
+    def parse_next(_: int) -> bool:
+        with lock:
+            number, text = next(texts, (-1, ""))
+        if text:
+            parts[number] = line.parse(text)
+        return bool(text) and parts[number] is not None
+
+    while all(map_blocks(parse_next, range(BLOCKS_AT_ONCE), n_jobs)):
+        pass
+    if faulty := [number for number, part in parts.items() if part is None]:
+        again = _blocks(stream, start)  # counting lines is slow, so it waits for a fault
+        start += sum(text.count("\n") for text in islice(again, min(faulty)))
+        raise _fault(next(again), start, line)
+    return [part for number in sorted(parts) if (part := parts[number]) is not None]
 
 
 def _blocks(stream: IO[str], start: int) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """FROSTT's .tns, and Matrix Market."""
 
 from itertools import islice
+from operator import gt
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from latent_tensor.data.graphs.formats import BANNER
 from latent_tensor.data.graphs.nodes import EXACT_FLOATS
 from latent_tensor.data.readers.files import open_text
-from latent_tensor.data.tensors.entries import Line, filled_lines, read_entries
+from latent_tensor.data.tensors.entries import Entries, Line, filled_lines, read_entries
 from latent_tensor.tensors.format import brief
 from latent_tensor.tensors.sparse import SparseTensor
 
@@ -28,16 +29,9 @@ def read_tns(path: Path, encoding: str) -> SparseTensor:
             raise ValueError(
                 f"Line {start} needs an entry's indices, then its value: {first!r:.60}."
             )
-        indices, values = read_entries(stream, start, Line(order, True, separator))
-    _check_count(promised, len(values))
-    least = int(indices.min())
-    if least < 0:
-        raise ValueError(f"An index is {least}, and indices count from 1 or from 0.")
-    base = min(least, 1)
-    if shape:
-        _check_within(indices, shape, base)
-    shape = shape or [int(column.max()) + 1 - base for column in indices.T]
-    return _labelled(indices, values, shape, base)
+        entries = read_entries(stream, start, Line(order, True, separator), None)
+    _check_count(promised, len(entries.values))
+    return _labelled(entries, shape or entries.shape)
 
 
 def read_matrix_market(path: Path, encoding: str) -> SparseTensor | np.ndarray:
@@ -52,7 +46,8 @@ def read_matrix_market(path: Path, encoding: str) -> SparseTensor | np.ndarray:
                 "array; integer, pattern; symmetric), and then the sizes."
             )
         valued = dense or banner["field"] != "pattern"
-        indices, values = read_entries(stream, line + 1, Line(0 if dense else 2, valued, " "))
+        entries = read_entries(stream, line + 1, Line(0 if dense else 2, valued, " "), 1)
+    indices, values = entries[:2]
     n, width = shape = [int(size) for size in sizes[:2]]
     symmetric = banner["symmetry"] == "symmetric"
     if symmetric and n != width:
@@ -65,11 +60,10 @@ def read_matrix_market(path: Path, encoding: str) -> SparseTensor | np.ndarray:
         matrix[np.triu_indices(n)] = matrix.T[np.triu_indices(n)] = values
         return matrix
     _check_count(int(sizes[2]), len(values))
-    _check_within(indices, shape, 1)
     if symmetric:
         off = indices[:, 0] != indices[:, 1]
         indices, values = np.vstack([indices, indices[off, ::-1]]), np.append(values, values[off])
-    return _labelled(indices, values, shape, 1)
+    return _labelled(entries._replace(indices=indices, values=values), shape)
 
 
 def _sizes(rows: list[list[str]]) -> tuple[int, list[int] | None, int | None]:
@@ -96,21 +90,17 @@ def _check_count(promised: int | None, found: int) -> None:
         )
 
 
-def _labelled(indices: np.ndarray, values: np.ndarray, shape: list[int], base: int) -> SparseTensor:
+def _labelled(entries: Entries, shape: list[int]) -> SparseTensor:
+    indices, values, base, reached = entries
+    if any(map(gt, reached, shape)):
+        raise ValueError(
+            f"The entries need the shape {brief(tuple(reached))}, which reaches outside the "
+            f"header's shape {brief(tuple(shape))}."
+        )
     if max(shape) >= EXACT_FLOATS:
         raise ValueError(
             f"A mode of size {max(shape):,} is past the limit of 2^53. If the indices are ids, "
             "read the file as a table with format='csv'."
         )
-    indices -= base
     labels = tuple(pd.RangeIndex(base, base + size) for size in shape)
     return SparseTensor(indices, values, shape, labels=labels)
-
-
-def _check_within(indices: np.ndarray, shape: list[int], base: int) -> None:
-    outside = ((indices < base) | (indices - base >= shape)).any(axis=1)
-    if outside.any():
-        raise ValueError(
-            f"The entry at {brief(tuple(indices[outside.argmax()].tolist()))} lies outside the "
-            f"header's shape {brief(tuple(shape))}, counted from {base}."
-        )

@@ -102,7 +102,7 @@ def _with_names(frame: pd.DataFrame) -> pd.DataFrame:
 def _ungrouped(column: pd.Series) -> pd.Series:
     """Amounts such as $1,234.50 or 1.234,50 € without their unit and, if plain, their thousands."""
     sample = column.iloc[:: max(1, len(column) // _SAMPLE_CELLS)].dropna()
-    if sample.str.fullmatch(_DRESSED).any():
+    if (sample.str.fullmatch(_DRESSED) & ~sample.str.fullmatch(weights.NUMBER)).any():
         column = column.str.replace(_UNIT, "", regex=True)
         for group, point in (",", "."), (".", ","):
             grouped = rf"[+-]?\d{{1,3}}(?:[{group}]\d{{3}})"

@@ -1,11 +1,13 @@
 """The factors of a decomposition."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from latent_tensor.data.dates import as_times
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.report.plots.canvas import GREY, PLAIN, colour, label_rows, panels, plain
 from latent_tensor.tensors.factored import Factored
@@ -55,6 +57,9 @@ def _is_curve(table: pd.DataFrame) -> bool:
     if len(table) <= _SHORT_MODE:
         return False
     if table.index.dtype.kind in "iufmM" or isinstance(table.index, pd.PeriodIndex):
+        return True
+    with suppress(ValueError):  # a text file's dates stay text
+        as_times(table.index[:_SHORT_MODE].to_series(), "")
         return True
     centred = (table - table.mean()).to_numpy()
     return bool(np.vdot(centred[1:], centred[:-1]) > _SMOOTH * np.vdot(centred, centred))
