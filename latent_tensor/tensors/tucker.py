@@ -56,7 +56,7 @@ class Tucker(Factored):
         return self.core.size + sum(factor.size for factor in self.factors)
 
     def norm(self) -> float:
-        triangles = [np.linalg.qr(factor.astype(float), mode="r") for factor in self.factors]
+        triangles = [np.linalg.qr(factor.astype(float)).R for factor in self.factors]
         return frobenius(multiply(self.core, triangles, Cpu()))
 
     def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:

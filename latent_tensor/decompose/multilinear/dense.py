@@ -65,7 +65,8 @@ class DenseProblem(Problem):
         factors = list(fit.factors)
         left, right = self._halves(factors, range(len(factors)))
         half = self._half_sweep(factors, right, left)
-        if right and abs(fit.loss - half.loss) <= SETTLED / 100 * fit.loss:
+        negligible = SETTLED / 4 * min(fit.loss, self.weight - fit.loss)
+        if right and abs(fit.loss - half.loss) <= negligible:
             return half  # the other half would see the same data as last time
         return self._half_sweep(factors, left, right)
 

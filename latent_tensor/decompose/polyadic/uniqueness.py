@@ -63,7 +63,7 @@ def _k_rank(units: np.ndarray, tol: float) -> tuple[int, int]:
     """The problem is NP-hard, so only sizes with few subsets are tried."""
     if not units.any(axis=0).all():
         return 0, 0
-    rank, units = units.shape[1], np.linalg.qr(units, mode="r")
+    rank, units = units.shape[1], np.linalg.qr(units).R
     upper = max(1, int((np.linalg.svd(units, compute_uv=False) > tol).sum()))
     # By Gershgorin, k columns are independent if no column's k − 1 largest cosines add up to one.
     cosines = -np.sort(-abs(units.T @ units - np.eye(rank)), axis=0)
