@@ -96,8 +96,10 @@ def test_a_tolerance_above_the_noise_finds_the_planted_ranks():
 @pytest.mark.parametrize("scale", [1e-150, 1e150])
 def test_scale_changes_no_error(scale):
     array = planted((8, 9, 10), (2, 3, 4), noise=0.1)
-    found = lt.tucker(array * scale, tol=0.1)
-    np.testing.assert_allclose(found.to_dense() / scale, lt.tucker(array, tol=0.1).to_dense())
+    found, plain = lt.tucker(array * scale, tol=0.1), lt.tucker(array, tol=0.1)
+    assert found.error == pytest.approx(plain.error, rel=1e-11)
+    # The error is flat at its minimum, so it fixes the entries to half as many digits.
+    np.testing.assert_allclose(found.to_dense() / scale, plain.to_dense(), atol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, bool, np.float32, float])
