@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 import latent_tensor as lt
 from benchmarks.timing import median_seconds, timed
-from latent_tensor.decompose.whitened import symmetrised
+from latent_tensor.decompose.symmetric.whitened import symmetrised
 
 # Dimension, rank, order, and whether the Gaussian factors are made orthonormal.
 SHAPES = [

@@ -1,8 +1,6 @@
 """Decompositions of tensors."""
 
 from latent_tensor.decompose.multilinear.fit import tucker
-from latent_tensor.decompose.multiview import multiview_power_method
-from latent_tensor.decompose.online import online_power_method
 from latent_tensor.decompose.polyadic.diagnostics import (
     core_consistency,
     factor_match_score,
@@ -10,8 +8,10 @@ from latent_tensor.decompose.polyadic.diagnostics import (
 )
 from latent_tensor.decompose.polyadic.fit import cp
 from latent_tensor.decompose.polyadic.uniqueness import Uniqueness, kruskal_uniqueness
-from latent_tensor.decompose.power import power_method
-from latent_tensor.decompose.whitened import whitened_power_method
+from latent_tensor.decompose.symmetric.multiview import multiview_power_method
+from latent_tensor.decompose.symmetric.online import online_power_method
+from latent_tensor.decompose.symmetric.power import power_method
+from latent_tensor.decompose.symmetric.whitened import whitened_power_method
 
 __all__ = [
     "Uniqueness",

@@ -5,14 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.arguments import as_count
-from latent_tensor.tensors import Symmetric
-from latent_tensor.tensors.format import as_real, frobenius
-from latent_tensor.tensors.target import Target
+from latent_tensor.tensors.format import as_real
 
 MAX_ORDER = 32
-_ASYMMETRY = 1e-5  # above float32's rounding, and far below what a sketch can tell
 
 
 def as_terms(samples: Any, order: int | None, weights: Any) -> tuple[list[Any], np.ndarray]:
@@ -38,17 +34,3 @@ def _as_matrix(view: Any) -> Any:
     if np.ndim(view) != 2 or np.shape(view)[1] == 0:
         raise ValueError(f"Samples must be the rows of a matrix, not of shape {np.shape(view)}.")
     return sparse.csr_array(view.tocsr()) if hasattr(view, "tocsr") else np.asanyarray(view)
-
-
-def seems_symmetric(target: Target, device: Cpu) -> bool:
-    """Whether T(u, v, …) at random vectors survives a swap and a turn, which make every order."""
-    size, order = target.shape[0], len(target.shape)
-    if isinstance(target.tensor, Symmetric) or order == 1:
-        return True
-    if len(set(target.shape)) != 1:
-        return False
-    vectors, modes = np.random.default_rng(0).standard_normal((size, order)), list(range(order))
-    orders = np.array([modes, [1, 0, *modes[2:]], [*modes[1:], 0]])
-    factors = [vectors.take(choice, axis=1) for choice in orders.T]
-    images = target.on(device).contract(factors, 0)
-    return bool(np.ptp((images * factors[0]).sum(axis=0)) <= _ASYMMETRY * frobenius(images))

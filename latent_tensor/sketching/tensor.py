@@ -15,13 +15,14 @@ from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.kernels.threads import Workers
 from latent_tensor.sketching.fourier import Spectrum
 from latent_tensor.sketching.hashes import BATCH, Hashes
-from latent_tensor.sketching.inputs import as_terms, seems_symmetric
+from latent_tensor.sketching.inputs import as_terms
 from latent_tensor.sketching.passes import table_of, table_of_terms
 from latent_tensor.storage import replacing, write_archive
 from latent_tensor.tensors import CP, Format, Symmetric
 from latent_tensor.tensors.contraction import other_factors
 from latent_tensor.tensors.format import as_real, brief, frobenius
 from latent_tensor.tensors.saving import to_archive
+from latent_tensor.tensors.symmetric import is_symmetric
 from latent_tensor.tensors.target import Target, as_target
 
 REPETITIONS = 8
@@ -211,7 +212,7 @@ class SymmetricSketch(TensorSketch, Symmetric):
 
 
 def _of_target(target: Target, hashes: Hashes, device: Cpu) -> TensorSketch:
-    kind = SymmetricSketch if seems_symmetric(target, device) else TensorSketch
+    kind = SymmetricSketch if is_symmetric(target.on(device)) else TensorSketch
     table = target.scale * table_of(hashes, target.tensor, device)
     return kind(table, hashes, device, labels=target.labels)
 

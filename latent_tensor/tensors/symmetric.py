@@ -121,26 +121,34 @@ class OuterSum(Symmetric):
 
 
 def check_symmetric(tensor: Contractible) -> None:
-    """Refuse a tensor that changes with the order of its modes, in one contraction.
+    """Refuse a tensor that changes with the order of its modes."""
+    if len(tensor.shape) < 2 or len(set(tensor.shape)) > 1:
+        raise ValueError(
+            "A symmetric tensor has two or more modes of one size, not the shape "
+            f"{brief(tensor.shape)}. Use cp or multiview_power_method."
+        )
+    if not is_symmetric(tensor):
+        raise ValueError(
+            "The tensor is not symmetric. Average it over the orders of its modes, or use cp or "
+            "multiview_power_method."
+        )
+
+
+def is_symmetric(tensor: Contractible) -> bool:
+    """Whether no order of its modes changes the tensor, from one contraction.
 
     A swap and a rotation generate all orders. Against Gaussian vectors, the change that each
     makes is about as large as the norm of the tensor's own change.
     """
     shape, order, device = tensor.shape, len(tensor.shape), device_of(tensor)
-    if order < 2 or len(set(shape)) > 1:
-        raise ValueError(
-            f"A symmetric tensor has two or more modes of one size, not the shape {brief(shape)}. "
-            "Use cp or multiview_power_method."
-        )
-    if isinstance(tensor, Symmetric):
-        return
+    if isinstance(tensor, Symmetric) or order == 1:
+        return True
+    if len(set(shape)) > 1:
+        return False
     probes = np.random.default_rng(0).standard_normal((order, shape[0], _PROBES))
     swapped = probes[[1, 0, *range(2, order)]]
     probes = np.concatenate([probes, swapped, np.roll(probes, 1, axis=0)], axis=2)
     images = device.to_host(tensor.contract([device.xp.asarray(x) for x in probes], 0))
     values = (images * probes[0]).sum(axis=0).reshape(3, _PROBES)
-    if abs(values - values[0]).max() > _ASYMMETRY * frobenius(images) / math.sqrt(values.size):
-        raise ValueError(
-            "The tensor is not symmetric. Average it over the orders of its modes, or use cp or "
-            "multiview_power_method."
-        )
+    allowed = _ASYMMETRY * frobenius(images) / math.sqrt(values.size)
+    return not abs(values - values[0]).max() > allowed

@@ -3,7 +3,7 @@ import pytest
 import sparse
 
 import latent_tensor as lt
-from latent_tensor.decompose.orthogonal import orthogonal_components
+from latent_tensor.decompose.symmetric.orthogonal import orthogonal_components
 from latent_tensor.sketching import TensorSketch
 from latent_tensor.tensors import DenseSymmetric, OuterSum
 from tests.decompose.planted import (

@@ -14,7 +14,7 @@ from latent_tensor.decompose.polyadic.starts import random_start
 from latent_tensor.decompose.polyadic.sweeps import Descent
 from latent_tensor.decompose.polyadic.updates import LeastSquares
 from latent_tensor.decompose.sketched import polish
-from latent_tensor.decompose.symmetric import symmetric_cp
+from latent_tensor.decompose.symmetric.fit import symmetric_cp
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
@@ -59,7 +59,7 @@ def cp(
     rank, max_iter = as_count(rank, "rank", most=MAX_RANK), as_count(max_iter, "max_iter")
     tol, rng, target = as_tolerance(tol), as_generator(random_state), as_target(tensor)
     check_cells((sum(target.shape), rank), "Factors")
-    only_listed = _only_listed(unlisted, target)
+    only_listed = lists_observed(unlisted, target)
     partial = only_listed or target.missing is not None
     _check_choices(partial, nonnegative, symmetric, n_samples is not None)
     n_samples = None if n_samples is None else as_count(n_samples, "n_samples", least=rank)
@@ -153,7 +153,7 @@ def _in_order(found: CP) -> CP:
     return replace(found, weights=weights, factors=factors)
 
 
-def _only_listed(unlisted: str, target: Target) -> bool:
+def lists_observed(unlisted: str, target: Target) -> bool:
     if unlisted not in ("zero", "missing"):
         raise ValueError(f"unlisted must be 'zero' or 'missing', not {unlisted!r:.40}.")
     if unlisted == "missing" and not isinstance(target.tensor, SparseTensor):

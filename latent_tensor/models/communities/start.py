@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.decompose.orthogonal import orthogonal_components
+from latent_tensor.decompose.symmetric.orthogonal import orthogonal_components
 from latent_tensor.kernels.cpu import Cpu, CpuShard
 from latent_tensor.linalg import whiten
 from latent_tensor.linalg.filtering import Subspace

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latent_tensor.decompose.orthogonal import orthogonal_components
+from latent_tensor.decompose.symmetric.orthogonal import orthogonal_components
 from latent_tensor.kernels.device import Array, Device
 from latent_tensor.linalg import Whitening, whiten
 from latent_tensor.linalg.operators import device_of

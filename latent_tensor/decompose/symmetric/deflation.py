@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from latent_tensor.decompose.orthogonal import NEGLIGIBLE
+from latent_tensor.decompose.symmetric.orthogonal import NEGLIGIBLE
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.operators import device_of
 from latent_tensor.tensors import Contractible, Symmetric

@@ -10,8 +10,8 @@ from itertools import product
 
 import numpy as np
 
-from latent_tensor.decompose.deflation import contracted, unit
-from latent_tensor.decompose.orthogonal import NEGLIGIBLE
+from latent_tensor.decompose.symmetric.deflation import contracted, unit
+from latent_tensor.decompose.symmetric.orthogonal import NEGLIGIBLE
 from latent_tensor.tensors import Contractible, Dense
 from latent_tensor.tensors.algebra import Implicit
 from latent_tensor.tensors.format import check_cells, frobenius

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from latent_tensor.decompose.deflation import Remainder, one_at_a_time
-from latent_tensor.decompose.exchange import complete
 from latent_tensor.decompose.sketched import polish
-from latent_tensor.decompose.symmetric import as_symmetric, formed, simultaneous_start, to_cp
+from latent_tensor.decompose.symmetric.deflation import Remainder, one_at_a_time
+from latent_tensor.decompose.symmetric.exchange import complete
+from latent_tensor.decompose.symmetric.fit import as_symmetric, formed, simultaneous_start, to_cp
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator

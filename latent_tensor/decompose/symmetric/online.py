@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.decompose.balancing import project
-from latent_tensor.decompose.power import power_method
-from latent_tensor.decompose.whitened import symmetrised
+from latent_tensor.decompose.symmetric.balancing import project
+from latent_tensor.decompose.symmetric.power import power_method
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count
@@ -23,6 +22,7 @@ from latent_tensor.linalg.eigen import top_eigenpairs
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.tensors import CP, Dense, OuterSum
 from latent_tensor.tensors.format import as_real, check_cells
+from latent_tensor.tensors.products import symmetrised
 
 _WHOLE_UP_TO = {3: 128, 4: 48}  # dimensions, by order: a few million cells
 _SPARE, _PASSES = 10, 5

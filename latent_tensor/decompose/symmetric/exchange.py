@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from latent_tensor.decompose.deflation import Remainder, cluster_heads, unit
-from latent_tensor.decompose.orthogonal import NEGLIGIBLE
-from latent_tensor.decompose.refinement import CANCELLED, ROUNDING, Fit, looseness, refine
+from latent_tensor.decompose.symmetric.deflation import Remainder, cluster_heads, unit
+from latent_tensor.decompose.symmetric.orthogonal import NEGLIGIBLE
+from latent_tensor.decompose.symmetric.refinement import CANCELLED, ROUNDING, Fit, looseness, refine
 
 _LEAST_SPARE, _RANK_PER_SPARE = 4, 8
 _TRIAL_STEPS, _TRIAL_TOLERANCE = 40, 1e-3

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from latent_tensor.decompose.deflation import Remainder, unit
-from latent_tensor.decompose.exchange import complete
-from latent_tensor.decompose.orthogonal import NEGLIGIBLE, iterate
-from latent_tensor.decompose.refinement import CANCELLED, ROUNDING, Fit, refine
+from latent_tensor.decompose.symmetric.deflation import Remainder, unit
+from latent_tensor.decompose.symmetric.exchange import complete
+from latent_tensor.decompose.symmetric.orthogonal import NEGLIGIBLE, iterate
+from latent_tensor.decompose.symmetric.refinement import CANCELLED, ROUNDING, Fit, refine
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.operators import device_of

@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from latent_tensor.decompose.balancing import balance, leading_spans, project
-from latent_tensor.decompose.deflation import Remainder, contracted
-from latent_tensor.decompose.power import MAX_ITER, TOLERANCE, as_higher_order, finish, power_method
-from latent_tensor.decompose.symmetric import as_symmetric, formed, simultaneous_start
+from latent_tensor.decompose.symmetric.balancing import balance, leading_spans, project
+from latent_tensor.decompose.symmetric.deflation import Remainder, contracted
+from latent_tensor.decompose.symmetric.fit import as_symmetric, formed, simultaneous_start
+from latent_tensor.decompose.symmetric.power import (
+    MAX_ITER,
+    TOLERANCE,
+    as_higher_order,
+    finish,
+    power_method,
+)
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg import whiten
@@ -18,6 +24,7 @@ from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.tensors import CP, Dense, Projected
 from latent_tensor.tensors.algebra import Implicit
 from latent_tensor.tensors.format import frobenius
+from latent_tensor.tensors.products import symmetrised
 from latent_tensor.tensors.symmetric import check_symmetric
 from latent_tensor.tensors.target import Target, as_target
 
@@ -64,13 +71,6 @@ def check_independent(rank: int, shape: tuple[int, ...], way_out: str) -> None:
             f"Whitening gives at most as many components as dimensions, {min(shape)}; not {rank}. "
             f"For a higher rank use {way_out}."
         )
-
-
-def symmetrised(array: np.ndarray) -> np.ndarray:
-    """The average over all orders of the modes."""
-    for mode in range(1, array.ndim):
-        array = sum((array.swapaxes(other, mode) for other in range(mode)), array) / (mode + 1)
-    return array
 
 
 def as_mixture(white: CP, roots: list[np.ndarray], rank: int, target: Target, device: Cpu) -> CP:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latent_tensor.decompose.deflation import Remainder, dots, raised, unit
+from latent_tensor.decompose.symmetric.deflation import Remainder, dots, raised, unit
 
 _RIDGE = 1e-14  # keeps the weights of coinciding vectors finite
 _TINY = 1e-100
