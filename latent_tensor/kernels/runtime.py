@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 
 # Numba notices a change only in a kernel's own file, and every kernel inlines this one.
 _LANES_DIGEST = zlib.crc32(Path(__file__).with_name("lanes.py").read_bytes())
@@ -24,6 +25,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def regrouping_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A `kernel` whose sums the compiler may regroup, and so vectorise. NaN checks still hold."""
     return _compile(function, {"reassoc", "contract"})
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that cannot be written to. Kernels compile again for one that can."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _compile(function: Callable[..., Any], fastmath: bool | set[str]) -> Callable[..., Any]:

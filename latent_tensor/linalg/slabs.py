@@ -5,17 +5,24 @@ Slabs are the array seen as (before, n, after). Their matrix A is the (n, before
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.device import padded
+from latent_tensor.kernels.runtime import read_only
+from latent_tensor.kernels.thin import ROWS, contract_middle, tiling
 
 Block = tuple[slice, slice, slice]
 
 _BLOCK_CELLS, _MAX_BLOCKS = 2**17, 64  # a block stays in cache, and repays a thread
 # Slabs narrower than this are gathered into one matrix: a BLAS call for each would be slow.
 NARROW = 8
+# A product is thin where it shrinks the mode at least so many times, to at most so many vectors.
+_THIN_SHRINKING, _THIN_VECTORS = 4, 64
+_THIN_WORK, _THIN_BLOCKS = 2**22, 16  # multiply-adds that repay a thread
 
 
 def as_slabs(array: np.ndarray, mode: int) -> np.ndarray:
@@ -31,7 +38,11 @@ def as_matrix(slabs: np.ndarray) -> np.ndarray:
 
 def times(matrix: np.ndarray, slabs: np.ndarray, device: Cpu) -> np.ndarray:
     """The slabs of matrix @ A."""
-    before, _, after = slabs.shape
+    before, size, after = slabs.shape
+    thin = len(matrix) <= min(size // _THIN_SHRINKING, _THIN_VECTORS) and slabs.size > _BLOCK_CELLS
+    if thin and slabs.dtype == float and slabs.flags.c_contiguous:
+        rows = thin_times(slabs, widened(matrix.T), device)[:, : len(matrix)]
+        return np.ascontiguousarray(rows.reshape(before, after, len(matrix)).swapaxes(1, 2))
     result = np.empty((before, len(matrix), after), np.result_type(matrix, slabs))
 
     def multiply(block: Block) -> None:
@@ -45,6 +56,25 @@ def times(matrix: np.ndarray, slabs: np.ndarray, device: Cpu) -> np.ndarray:
 
     device.workers.map(multiply, _blocks(slabs if slabs.size > result.size else result))
     return result
+
+
+def thin_times(slabs: np.ndarray, vectors: np.ndarray, device: Cpu) -> np.ndarray:
+    """Aᵀ @ vectors, for C-ordered float64 slabs and `widened` vectors."""
+    n_rows, width = slabs.size // len(vectors), vectors.shape[1]
+    result = device.empty((padded(n_rows, ROWS), width), float)
+    n_blocks = min(max(1, slabs.size * width // _THIN_WORK), _THIN_BLOCKS)
+    step = padded(-(-n_rows // 2 ** int(math.log2(n_blocks))), ROWS)
+    runs = np.array([(i, min(i + step, n_rows)) for i in range(0, n_rows, step)])
+    multiply = partial(contract_middle, read_only(slabs), vectors, tiling(width)[1], result)
+    device.workers.map(multiply, runs)
+    return result[:n_rows]
+
+
+def widened(vectors: np.ndarray) -> np.ndarray:
+    """A float64 copy with as many columns of zeros as fill the kernels' last tile."""
+    wide = np.zeros((len(vectors), tiling(vectors.shape[1])[0]))
+    wide[:, : vectors.shape[1]] = vectors
+    return wide
 
 
 def cross(left: np.ndarray, right: np.ndarray, device: Cpu) -> np.ndarray:

@@ -7,19 +7,17 @@ small, and gives the result for any mode outside the group.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import padded
-from latent_tensor.kernels.thin import ROWS, contract_middle, contract_sides, tiling
+from latent_tensor.kernels.thin import contract_sides
+from latent_tensor.linalg.slabs import thin_times, widened
 from latent_tensor.tensors.contraction import other_factors
-from latent_tensor.tensors.entries import read_only
 from latent_tensor.tensors.format import frobenius
 
 _PASS_COST = 16  # of a number that is written and read again, in multiply-adds
-_LEAST_WORK, _MAX_BLOCKS = 2**22, 16  # multiply-adds that repay a thread
 
 
 @dataclass(frozen=True)
@@ -43,18 +41,11 @@ class Dense:
         return _finish(self._reduce(factors, group), factors, group, mode, self.shape[mode])
 
     def _reduce(self, factors: Sequence[np.ndarray], group: range) -> np.ndarray:
-        """A row for each cell of the other modes, and a few spare ones."""
+        """A row for each cell of the other modes."""
         n = factors[group.start].shape[1]
         vectors = _padded_product([factors[m] for m in group], n)
         cube = self.array.reshape(math.prod(self.shape[: group.start]), len(vectors), -1)
-        n_rows, width = cube.size // len(vectors), vectors.shape[1]
-        result = self.device.empty((padded(n_rows, ROWS), width), float)
-        n_blocks = min(max(1, cube.size * width // _LEAST_WORK), _MAX_BLOCKS)
-        step = padded(-(-n_rows // 2 ** int(math.log2(n_blocks))), ROWS)
-        runs = np.array([(i, min(i + step, n_rows)) for i in range(0, n_rows, step)])
-        multiply = partial(contract_middle, read_only(cube), vectors, tiling(n)[1], result)
-        self.device.workers.map(multiply, runs)
-        return result
+        return thin_times(cube, vectors, self.device)
 
 
 class SweptDense:
@@ -117,9 +108,4 @@ def _finish(
 
 def _padded_product(factors: Sequence[np.ndarray], n: int) -> np.ndarray:
     """The Khatri–Rao product as the kernels read it; a row of ones for no factors."""
-    if not factors:
-        return np.ones((1, tiling(n)[0]))
-    wide = [np.zeros((len(factor), tiling(n)[0])) for factor in factors]
-    for target, factor in zip(wide, factors, strict=True):
-        target[:, :n] = factor
-    return khatri_rao(wide)
+    return khatri_rao([widened(factor) for factor in factors or [np.ones((1, n))]])

@@ -11,6 +11,7 @@ from latent_tensor.kernels.entries import (
     is_sorted,
     pack_keys,
 )
+from latent_tensor.kernels.runtime import read_only
 
 _KEY_BITS = 63
 MAX_ENTRIES = 2**31  # a sort key holds two numbers below this, and at least a bit of the index
@@ -94,10 +95,3 @@ def _fields(widths: np.ndarray, n_done: int, high: int, low: int) -> np.ndarray:
     first, last = np.clip([ends - widths, ends], 0, high - low)
     fields = [np.arange(len(widths)), ends - last, (1 << (last - first)) - 1, high - last]
     return np.column_stack(fields)[first < last]
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """A view that cannot be written to. Kernels compile again for one that can."""
-    view = array.view()
-    view.flags.writeable = False
-    return view

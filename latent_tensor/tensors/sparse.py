@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.runtime import read_only
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.tensors.compressed import Compressed
-from latent_tensor.tensors.entries import MAX_ENTRIES, locate, read_only, sum_entries
+from latent_tensor.tensors.entries import MAX_ENTRIES, locate, sum_entries
 from latent_tensor.tensors.format import Format, as_indices, as_real, frobenius
 from latent_tensor.tensors.labels import as_labels
 
