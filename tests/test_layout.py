@@ -22,10 +22,11 @@ LAYERS = [
     "report",
     "cli",
 ]
+WORKERS = "latent_tensor.report", "latent_tensor.decompose.trains"
 
 
 def imported_modules(file):
-    """All imports, except those of `report` that a convenience method makes when called."""
+    """All imports, except the workers that a convenience method imports when called."""
     tree = ast.parse(file.read_text("utf-8"))
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     when_called = {node for function in functions for node in ast.walk(function)}
@@ -34,7 +35,7 @@ def imported_modules(file):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{file} has a relative import"
-            if not (node in when_called and node.module.startswith("latent_tensor.report")):
+            if not (node in when_called and node.module.startswith(WORKERS)):
                 yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 

@@ -91,5 +91,5 @@ def _shorter_list(target: Target, only_listed: bool) -> tuple[np.ndarray, bool]:
         return target.tensor.indices, True
     if not isinstance(target.tensor, np.ndarray):
         return target.tensor.indices[missing != only_listed], only_listed
-    mostly_missing = 2 * np.count_nonzero(missing) > missing.size
+    mostly_missing = 2 * int(np.count_nonzero(missing)) > missing.size
     return np.column_stack(np.nonzero(missing != mostly_missing)), mostly_missing

@@ -1,20 +1,15 @@
-"""Alternating least squares with momentum (Ang, Cohen, Gillis and Hien 2021).
-
-Each factor is carried past its solution along its last change, and the next modes are solved
-against that. The momentum grows while the error falls and is dropped when it rises, which crosses
-the plateaus of plain sweeps at no cost in contractions.
-"""
+"""Alternating least squares for CP, with momentum."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from latent_tensor.decompose.momentum import Momentum
 from latent_tensor.decompose.polyadic.updates import LeastSquares
 from latent_tensor.kernels.least_squares import extrapolate
 from latent_tensor.tensors import CP
 
-_FIRST_MOMENTUM, _GROWTH, _CEILING_GROWTH, _CUT = 0.5, 1.05, 1.01, 1.5
 # Tolerances are shares of the loss, but of no more than this multiple of the part explained: a fit
 # to very sparse data explains little. Where the norm is unknown, the second multiple stands in.
 _REACH, _PRESUMED_LOSS = 5, 1e-4
@@ -33,25 +28,26 @@ class Descent:
         self.stake = 0.0  # what a change in the loss is measured against
         self._solved, self._ahead = list(factors), list(factors)
         self._grams = [factor.T @ factor for factor in factors]
-        self._momentum, self._ceiling, self._paused = _FIRST_MOMENTUM, 1.0, True
-        self._last, self._n_level, self._n_idle = math.inf, 0, 0
+        self._momentum = Momentum()
 
     def run(self, n_sweeps: int, tol: float, known: float = math.inf) -> "Descent":
         """Go on for `n_sweeps`, or until the error changes by less than `tol` of itself twice.
 
         `known` is the loss of a similar fit, which tells the first sweep how large the noise is.
         """
-        self.converged, self._n_level, self._n_idle = False, 0, 0
+        self.converged, n_level, n_idle = False, 0, 0
         for _ in range(n_sweeps):
             factors, explained = self._sweep(min(known, self.loss))
             loss, allowed = self._judge(factors, explained, tol)
-            self._n_level = self._n_level + 1 if abs(self._last - loss) <= allowed else 0
-            self._n_idle = 0 if loss < self.loss - allowed else self._n_idle + 1
-            self._adapt(loss)
+            n_level = n_level + 1 if abs(self._momentum.last_loss - loss) <= allowed else 0
+            n_idle = 0 if loss < self.loss - allowed else n_idle + 1
+            if self._momentum.overshot(loss):
+                self._ahead = list(self._solved)
+                self._grams = [self.problem.device.inner(f, f) for f in self._ahead]
             if loss < self.loss:
                 self.factors, self.loss = factors, loss
             self.losses.append(self.loss)
-            self.converged = self._n_level >= 2 or self._n_idle >= _PATIENCE
+            self.converged = n_level >= 2 or n_idle >= _PATIENCE
             if self.converged and tol > 0:
                 break
         return self
@@ -70,12 +66,12 @@ class Descent:
         solve = self.problem.solver(self._ahead, self._grams, mode, loss)
         old, floor = self._solved[mode], 0.0 if self.problem.nonnegative else -math.inf
         solved = np.empty(old.shape)
-        ahead = solved if self._paused else np.empty(old.shape)
+        ahead = np.empty(old.shape) if self._momentum.share else solved
 
         def update(rows: slice) -> tuple[float, np.ndarray]:
             explained, block = solve(rows, solved[rows]), ahead[rows]
             if ahead is not solved:
-                extrapolate(solved[rows], old[rows], self._momentum, floor, block)
+                extrapolate(solved[rows], old[rows], self._momentum.share, floor, block)
             return explained, block.T @ block
 
         parts, grams = zip(*self.problem.map_rows(update, mode, old.shape), strict=True)
@@ -95,17 +91,3 @@ class Descent:
         loss, blur = self.problem.loss(factors, explained)
         self.stake = min(abs(loss), _REACH * explained)
         return loss, max(2 * tol * self.stake, blur)
-
-    def _adapt(self, loss: float) -> None:
-        if loss <= self._last:
-            self._momentum = min(self._ceiling, self._momentum * _GROWTH)
-            self._ceiling, self._paused = min(1.0, self._ceiling * _CEILING_GROWTH), False
-        elif not self._paused:
-            self._ceiling, self._momentum, self._paused = (
-                self._momentum,
-                self._momentum / _CUT,
-                True,
-            )
-            self._ahead = list(self._solved)
-            self._grams = [self.problem.device.inner(factor, factor) for factor in self._ahead]
-        self._last = loss

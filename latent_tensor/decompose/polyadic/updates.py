@@ -81,8 +81,8 @@ def solve_factor(
     gram: np.ndarray, products: np.ndarray, current: np.ndarray, nonnegative: bool, device: Cpu
 ) -> np.ndarray:
     """The factor A with A · gram = products, or the best non-negative one near `current`."""
-    arrays = (np.ascontiguousarray(array, float) for array in (gram, products, current))
-    solve, factor = _row_solver(*arrays, nonnegative=nonnegative), np.empty(products.shape)
+    gram, products, current = (np.ascontiguousarray(x, float) for x in (gram, products, current))
+    solve, factor = _row_solver(gram, products, current, nonnegative), np.empty(products.shape)
     device.map_rows(lambda rows: solve(rows, factor[rows]), factor.shape)
     return factor
 

@@ -1,0 +1,1 @@
+"""Fits of networks of any structure, and the search among structures."""

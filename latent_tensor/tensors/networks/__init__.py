@@ -1,0 +1,1 @@
+"""Tensors held as graphs of small cores."""
