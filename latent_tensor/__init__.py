@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.topics.sweep import sweep_topics
     from latent_tensor.moments import WordMoments
     from latent_tensor.sketching import TensorSketch
-    from latent_tensor.tensors import CP, SparseTensor, Tucker
+    from latent_tensor.tensors import CP, SparseTensor, TensorNetwork, Tucker
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "Corpus",
     "Graph",
     "SparseTensor",
+    "TensorNetwork",
     "TensorSketch",
     "TextPreparation",
     "TopicModel",
@@ -61,6 +62,7 @@ _MODULES = {
     "Corpus": "data",
     "Graph": "data",
     "SparseTensor": "tensors",
+    "TensorNetwork": "tensors",
     "TensorSketch": "sketching",
     "TextPreparation": "data",
     "TopicModel": "models.topics.estimator",

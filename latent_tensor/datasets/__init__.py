@@ -3,6 +3,7 @@
 from latent_tensor.datasets.communities import PlantedCommunities, make_communities
 from latent_tensor.datasets.docstrings import load_docstrings
 from latent_tensor.datasets.imports import load_imports
+from latent_tensor.datasets.networks import make_network
 from latent_tensor.datasets.tensors import PlantedCP, make_cp
 from latent_tensor.datasets.topics import PlantedTopics, make_topics
 
@@ -14,5 +15,6 @@ __all__ = [
     "load_imports",
     "make_communities",
     "make_cp",
+    "make_network",
     "make_topics",
 ]

@@ -107,3 +107,21 @@ def _without_loose_legs(node: Node, counts: Counter[Hashable]) -> Node:
     loose = tuple(axis for axis, leg in enumerate(node.legs) if counts[leg] == 1)
     legs = tuple(leg for leg in node.legs if counts[leg] > 1)
     return Node(np.asarray(node.array.sum(axis=loose)), legs) if loose else node
+
+
+def holders(legs: Sequence[Legs]) -> dict[Hashable, list[int]]:
+    """For each leg, the numbers of the nodes that have it."""
+    found: dict[Hashable, list[int]] = {}
+    for number, names in enumerate(legs):
+        for leg in names:
+            found.setdefault(leg, []).append(number)
+    return found
+
+
+def without_repeats(node: Node, summed: bool = False) -> Node:
+    """The diagonal of legs that a node has twice, as a ring of one core does; or their trace."""
+    if len(set(node.legs)) == len(node.legs):
+        return node
+    legs = tuple(x for x in dict.fromkeys(node.legs) if not summed or node.legs.count(x) == 1)
+    axes = [[node.legs.index(leg) for leg in names] for names in (node.legs, legs)]
+    return Node(np.einsum(node.array, *axes), legs)
