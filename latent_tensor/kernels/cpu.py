@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -178,6 +179,7 @@ class CpuShard(Shard):
         )
 
 
+@lru_cache(256)
 def _dense_blocks(shape: tuple[int, ...]) -> list[slice]:
     n_blocks = min(_power_of_two(math.prod(shape) / _DENSE_BLOCK), _MAX_DENSE_BLOCKS)
     size = max(1, -(-shape[0] // n_blocks))

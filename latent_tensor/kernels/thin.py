@@ -4,6 +4,8 @@ BLAS first packs the array into panels, which costs as much as the product when 
 Here the vectors lie along the lanes, padded with zeros to a whole number of them.
 """
 
+from functools import cache
+
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
@@ -12,22 +14,27 @@ from latent_tensor.kernels.runtime import kernel
 
 ROWS = 6  # of the result at a time
 # The vectors of each whose sums fit the registers.
-_MAX_TILE = 4 if get_host_cpu_features().get("avx512f") else 1
+MAX_TILE = 4 if get_host_cpu_features().get("avx512f") else 1
 _BATCH = 40 * ROWS  # rows of the result that stay in the cache while the array streams by
 # Terms of the sums taken at a time, where they are neighbours in memory and where they are not.
 _NEAR_TERMS, _FAR_TERMS = 256, 16
 
 
+@cache
 def tiling(n: int) -> tuple[int, tuple[int, ...]]:
     """The width to which n vectors are padded, and the `tile` that covers it evenly."""
-    n_tiles = max(1, -(-n // (_MAX_TILE * LANES)))
+    n_tiles = max(1, -(-n // (MAX_TILE * LANES)))
     tile = tuple(range(0, max(1, -(-n // n_tiles)), LANES))
     return n_tiles * len(tile) * LANES, tile
 
 
 @kernel
 def contract_middle(
-    cube: np.ndarray, vectors: np.ndarray, tile: tuple[int, ...], out: np.ndarray, run: np.ndarray
+    cube: np.ndarray,
+    vectors: np.ndarray,
+    tile: tuple[int, ...],
+    out: np.ndarray,
+    run: tuple[int, int],
 ) -> None:
     """out[a · B + b] = Σ_g cube[a, g, b] · vectors[g], for a run of the rows of `out`.
 

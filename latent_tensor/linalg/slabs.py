@@ -5,13 +5,14 @@ Slabs are the array seen as (before, n, after). Their matrix A is the (n, before
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
+from latent_tensor.kernels.panels import PANEL, multiply_panels
 from latent_tensor.kernels.runtime import read_only
 from latent_tensor.kernels.thin import ROWS, contract_middle, tiling
 
@@ -23,6 +24,8 @@ NARROW = 8
 # A product is thin where it shrinks the mode at least so many times, to at most so many vectors.
 _THIN_SHRINKING, _THIN_VECTORS = 4, 64
 _THIN_WORK, _THIN_BLOCKS = 2**22, 16  # multiply-adds that repay a thread
+# Panels serve arrays of at least so many cells, and matrices up to this shape.
+_PANEL_CELLS, _PANEL_MATRIX = 2**15, (128, 2048)
 
 
 def as_slabs(array: np.ndarray, mode: int) -> np.ndarray:
@@ -39,10 +42,12 @@ def as_matrix(slabs: np.ndarray) -> np.ndarray:
 def times(matrix: np.ndarray, slabs: np.ndarray, device: Cpu) -> np.ndarray:
     """The slabs of matrix @ A."""
     before, size, after = slabs.shape
-    thin = len(matrix) <= min(size // _THIN_SHRINKING, _THIN_VECTORS) and slabs.size > _BLOCK_CELLS
-    if thin and slabs.dtype == float and slabs.flags.c_contiguous:
-        rows = thin_times(slabs, widened(matrix.T), device)[:, : len(matrix)]
-        return np.ascontiguousarray(rows.reshape(before, after, len(matrix)).swapaxes(1, 2))
+    if slabs.size >= _PANEL_CELLS and slabs.dtype == float and slabs.flags.c_contiguous:
+        if after >= PANEL and len(matrix) <= _PANEL_MATRIX[0] and size <= _PANEL_MATRIX[1]:
+            return _by_panels(matrix, slabs, device)
+        if len(matrix) <= min(size // _THIN_SHRINKING, _THIN_VECTORS):
+            rows = thin_times(slabs, widened(matrix.T), device)[:, : len(matrix)]
+            return np.ascontiguousarray(rows.reshape(before, after, len(matrix)).swapaxes(1, 2))
     result = np.empty((before, len(matrix), after), np.result_type(matrix, slabs))
 
     def multiply(block: Block) -> None:
@@ -62,11 +67,8 @@ def thin_times(slabs: np.ndarray, vectors: np.ndarray, device: Cpu) -> np.ndarra
     """Aᵀ @ vectors, for C-ordered float64 slabs and `widened` vectors."""
     n_rows, width = slabs.size // len(vectors), vectors.shape[1]
     result = device.empty((padded(n_rows, ROWS), width), float)
-    n_blocks = min(max(1, slabs.size * width // _THIN_WORK), _THIN_BLOCKS)
-    step = padded(-(-n_rows // 2 ** int(math.log2(n_blocks))), ROWS)
-    runs = np.array([(i, min(i + step, n_rows)) for i in range(0, n_rows, step)])
     multiply = partial(contract_middle, read_only(slabs), vectors, tiling(width)[1], result)
-    device.workers.map(multiply, runs)
+    device.workers.map(multiply, _runs(n_rows, slabs.size * width, ROWS))
     return result[:n_rows]
 
 
@@ -103,6 +105,22 @@ def residual(slabs: np.ndarray, basis: np.ndarray, core: np.ndarray, device: Cpu
         return float(np.vdot(difference, difference))
 
     return _total(squares, _blocks(slabs), device)
+
+
+def _by_panels(matrix: np.ndarray, slabs: np.ndarray, device: Cpu) -> np.ndarray:
+    before, _, after = slabs.shape
+    result, matrix = np.empty((before, len(matrix), after)), np.array(matrix, float, order="C")
+    runs = _runs(before * -(-after // PANEL), slabs.size * max(len(matrix), NARROW))
+    device.workers.map(partial(multiply_panels, matrix, read_only(slabs), result), runs)
+    return result
+
+
+@lru_cache(256)
+def _runs(count: int, work: int, multiple: int = 1) -> list[tuple[int, int]]:
+    """A kernel's tasks, cut into a power of two of runs that each repay a thread."""
+    n_runs = min(max(1, work // _THIN_WORK), _THIN_BLOCKS)
+    step = padded(-(-count // 2 ** int(math.log2(n_runs))), multiple)
+    return [(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 def _blocks(slabs: np.ndarray, result_cells: int = 0) -> list[Block]:

@@ -17,7 +17,9 @@ RESOLVED = 1e-9
 # What rounding alone leaves of exactly low-rank data, as a share of the total weight.
 ROUNDING = (32 * _EPS) ** 2
 # Subspace iteration carries spare vectors, and ends when a step gains this share of the discarded.
-_SPARE, _SETTLED, _MAX_STEPS = 8, 1e-3, 12
+_SPARE, CLOSE, _MAX_STEPS = 8, 1e-3, 12
+# A start needs no spare vectors where all outside it weighs this share of its weakest direction.
+_CLEAR_GAP = 0.01
 _FIRST_GUESS = 24  # of the rank, where only a tolerance is given
 
 
@@ -59,16 +61,18 @@ def truncate(
     allowed: float | None = None,
     start: np.ndarray | None = None,
     rng: np.random.Generator | None = None,
+    settled: float = CLOSE,
     device: Cpu | None = None,
 ) -> Truncation:
     """Truncate one mode of a C-ordered float64 array, or of any matrix, by `choose_rank`.
 
     Works from the Gram matrix of the shorter side, and reaches rounding error where that matters.
     Given `rng`, it iterates on a random subspace where that is cheaper; what is discarded may then
-    lie about 0.1% above the least possible. It is never worse than the (n, r) basis `start`.
+    lie above the least possible by about the share `settled`. It is never worse than the
+    orthonormal (n, r) basis `start`.
     """
     slabs, device = as_slabs(array, mode), device or Cpu()
-    found = None if rng is None else _by_iteration(slabs, rank, allowed, start, rng, device)
+    found = rng and _by_iteration(slabs, rank, allowed, start, settled, rng, device)
     found = found or _by_gram(slabs, rank, allowed, device)
     shape = (*array.shape[:mode], len(found.weights), *array.shape[mode + 1 :])
     return replace(found, core=found.core.reshape(shape))
@@ -156,6 +160,7 @@ def _by_iteration(
     rank: int | None,
     allowed: float | None,
     start: np.ndarray | None,
+    settled: float,
     rng: np.random.Generator,
     device: Cpu,
 ) -> Truncation | None:
@@ -171,20 +176,39 @@ def _by_iteration(
         iterating = width * (14 * short * long + 200 * width * size) + 4e7
         if 2 * width > short or iterating > short**2 * (long + 60 * short):
             return None
+        if allowed is None and start.shape[1] == rank and (cut := _one_step(slabs, start, device)):
+            return cut
         start = np.hstack([start, rng.standard_normal((size, width - start.shape[1]))])
-        start, core, outside = _dominant_subspace(slabs, start, guess, device)
-        left = None if allowed is None else allowed - outside
-        inner = _by_gram(core, guess, left, device)
+        start, core, outside, spectrum = _dominant_subspace(slabs, start, guess, settled, device)
+        if allowed is None:
+            inner = _keep(core, *spectrum, *choose_rank(spectrum[0], guess), device)
+        else:
+            inner = _by_gram(core, guess, allowed - outside, device)
         discarded = outside + inner.discarded
         if guess == rank or discarded <= (allowed or 0):
             return replace(inner, basis=start @ inner.basis, discarded=discarded)
         guess = min(rank, 3 * guess)
 
 
+def _one_step(slabs: np.ndarray, start: np.ndarray, device: Cpu) -> Truncation | None:
+    """The end of iteration, from a start so near it that one step leaves 1e-4 of the gain."""
+    flat, core = slabs.ravel("K"), times(start.T, slabs, device)
+    total, (weights, vectors) = float(flat @ flat), _spectrum(core, device)
+    if not RESOLVED * total < total - weights.sum() <= _CLEAR_GAP * weights[-1]:
+        return None
+    basis = orthonormalise(cross(slabs, core, device) @ vectors)[0]
+    cut = _by_gram(times(basis.T, slabs, device), None, None, device)
+    discarded = float(total - cut.weights.sum())
+    if discarded < RESOLVED * total:
+        return None
+    return replace(cut, basis=basis @ cut.basis, discarded=discarded)
+
+
 def _dominant_subspace(
-    slabs: np.ndarray, start: np.ndarray, rank: int, device: Cpu
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """An orthonormal Q that holds the `rank` leading vectors, QᵀA, and the weight outside Q."""
+    slabs: np.ndarray, start: np.ndarray, rank: int, settled: float, device: Cpu
+) -> tuple[np.ndarray, np.ndarray, float, tuple[np.ndarray, np.ndarray]]:
+    """An orthonormal Q that holds the `rank` leading vectors, QᵀA, the weight outside Q, and the
+    spectrum of QᵀA."""
     flat = slabs.ravel("K")
     total, discarded, images = float(flat @ flat), np.inf, start
     for _ in range(_MAX_STEPS):
@@ -197,13 +221,15 @@ def _dominant_subspace(
         if outside < RESOLVED * total:
             outside = residual(slabs, basis, core, device)
         previous, discarded = discarded, outside + weights[rank:].sum()
-        if previous - discarded <= _SETTLED * discarded or discarded <= ROUNDING * total:
+        if previous - discarded <= settled * discarded or discarded <= ROUNDING * total:
             break
         # After a step, the gain that is left shrinks with the gap at the cut.
         left = len(basis) * rank * weights[rank] ** 2
-        gapped = left <= _SETTLED * discarded * weights[rank - 1] and discarded > RESOLVED * total
+        gapped = left <= settled * discarded * weights[rank - 1] and discarded > RESOLVED * total
         if gapped and previous < np.inf:
             break
-        # With orthogonal rows, the product keeps the small directions apart from the large.
-        images = cross(slabs, times(vectors.T, core, device), device)
-    return basis, core, float(outside)
+        if weights[-1] > RESOLVED * total:
+            images = cross(slabs, core, device) @ vectors
+        else:  # with orthogonal rows, the product keeps the small directions apart from the large
+            images = cross(slabs, times(vectors.T, core, device), device)
+    return basis, core, float(outside), (weights, vectors)

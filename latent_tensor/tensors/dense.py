@@ -19,6 +19,8 @@ from latent_tensor.tensors.format import frobenius
 
 _PASS_COST = 16  # of a number that is written and read again, in multiply-adds
 
+Widened = dict[int, np.ndarray]  # by mode, the factors as the kernels read them
+
 
 @dataclass(frozen=True)
 class Dense:
@@ -36,16 +38,27 @@ class Dense:
 
     def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
         """As `Contractible.contract`."""
-        other_factors(self.shape, factors, mode)
+        n = other_factors(self.shape, factors, mode)[0].shape[1]
+        wide = {m: widened(factor) for m, factor in enumerate(factors) if m != mode}
         group = _best_group(self.shape, mode, False)
-        return _finish(self._reduce(factors, group), factors, group, mode, self.shape[mode])
+        return self._finish(self._reduce(wide, group), wide, group, mode, n)
 
-    def _reduce(self, factors: Sequence[np.ndarray], group: range) -> np.ndarray:
+    def _reduce(self, wide: Widened, group: range) -> np.ndarray:
         """A row for each cell of the other modes."""
-        n = factors[group.start].shape[1]
-        vectors = _padded_product([factors[m] for m in group], n)
+        vectors = khatri_rao([wide[m] for m in group])
         cube = self.array.reshape(math.prod(self.shape[: group.start]), len(vectors), -1)
         return thin_times(cube, vectors, self.device)
+
+    def _finish(
+        self, reduced: np.ndarray, wide: Widened, group: range, mode: int, n: int
+    ) -> np.ndarray:
+        """Contract what a group leaves with the n vectors of the modes outside it."""
+        shape, width = self.shape, reduced.shape[1]
+        before = [wide[m] for m in range(mode) if m not in group] or _ones(width)
+        after = [wide[m] for m in range(mode + 1, len(shape)) if m not in group] or _ones(width)
+        result = np.empty((shape[mode], width))
+        contract_sides(reduced, khatri_rao(before), khatri_rao(after), result)
+        return np.ascontiguousarray(result[:, :n])
 
 
 class SweptDense:
@@ -57,15 +70,21 @@ class SweptDense:
 
     def __init__(self, dense: Dense) -> None:
         self.shape, self._dense = dense.shape, dense
-        self._group = range(len(self.shape))
-        self._factors: Sequence[np.ndarray] = ()
-        self._reduced = np.empty(0)
+        self._group, self._reduced = range(len(self.shape)), np.empty(0)
+        self._seen: dict[int, np.ndarray] = {}
+        self._wide: Widened = {}
 
     def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
-        if mode in self._group or any(factors[m] is not self._factors[m] for m in self._group):
-            self._group, self._factors = _best_group(self.shape, mode, True), tuple(factors)
-            self._reduced = self._dense._reduce(factors, self._group)
-        return _finish(self._reduced, factors, self._group, mode, self.shape[mode])
+        stale = mode in self._group
+        for m, factor in enumerate(factors):
+            if m != mode and factor is not self._seen.get(m):
+                self._seen[m], self._wide[m] = factor, widened(factor)
+                stale = stale or m in self._group
+        if stale:
+            self._group = _best_group(self.shape, mode, True)
+            self._reduced = self._dense._reduce(self._wide, self._group)
+        n = factors[mode - 1].shape[1]
+        return self._dense._finish(self._reduced, self._wide, self._group, mode, n)
 
 
 def khatri_rao(factors: Sequence[np.ndarray]) -> np.ndarray:
@@ -94,18 +113,7 @@ def _best_group(shape: tuple[int, ...], mode: int, reused: bool) -> range:
     return min(groups, key=cost)
 
 
-def _finish(
-    reduced: np.ndarray, factors: Sequence[np.ndarray], group: range, mode: int, size: int
-) -> np.ndarray:
-    """Contract what a group leaves with the vectors of the modes outside it."""
-    n, kept = factors[group.start].shape[1], [m for m in range(len(factors)) if m not in group]
-    before = _padded_product([factors[m] for m in kept if m < mode], n)
-    after = _padded_product([factors[m] for m in kept if m > mode], n)
-    result = np.empty((size, reduced.shape[1]))
-    contract_sides(reduced, before, after, result)
-    return np.ascontiguousarray(result[:, :n])
-
-
-def _padded_product(factors: Sequence[np.ndarray], n: int) -> np.ndarray:
-    """The Khatri–Rao product as the kernels read it; a row of ones for no factors."""
-    return khatri_rao([widened(factor) for factor in factors or [np.ones((1, n))]])
+@lru_cache(64)
+def _ones(width: int) -> list[np.ndarray]:
+    """Factors whose product changes nothing."""
+    return [np.ones((1, width))]

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.linalg.slabs import times
 from latent_tensor.linalg.truncation import choose_rank, truncate
 
 SHAPES = [(40, 5000), (5000, 40), (260, 300), (30, 30)]
@@ -75,3 +77,25 @@ def test_zeros_get_an_orthonormal_basis(shape):
     zeros, rng = np.zeros(shape), np.random.default_rng(0)
     assert distance(zeros, truncate(zeros, rank=3, rng=rng)) == 0
     assert len(truncate(zeros, allowed=0.0, rng=rng).weights) == 1
+
+
+@pytest.mark.parametrize("shape", [(1, 37, 1001), (30, 35, 33), (3, 350, 32), (300, 30, 5)])
+@pytest.mark.parametrize("n_rows", [1, 6, 41])
+def test_products_of_slabs_match_einsum_whatever_the_tiles_leave_over(shape, n_rows):
+    rng = np.random.default_rng(0)
+    slabs, matrix = rng.standard_normal(shape), rng.standard_normal((shape[1], n_rows)).T
+    expected = np.einsum("ri,aib->arb", matrix, slabs)
+    np.testing.assert_allclose(times(matrix, slabs, Cpu()), expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3, 1.0])
+def test_a_near_start_ends_at_the_best_truncation(noise):
+    rng = np.random.default_rng(0)
+    left = rng.standard_normal((300, 5))
+    matrix = left @ rng.standard_normal((5, 400)) + noise * rng.standard_normal((300, 400))
+    start = np.linalg.qr(left + 0.01 * rng.standard_normal(left.shape))[0]
+    cut, weights = truncate(matrix, rank=5, start=start, rng=rng), np.linalg.svd(matrix)[1] ** 2
+    np.testing.assert_allclose(cut.weights, weights[:5], rtol=1e-6)
+    left_out = np.square(matrix - cut.basis @ cut.core).sum()
+    assert cut.discarded == pytest.approx(left_out, rel=1e-7, abs=1e-20)
+    assert cut.discarded == pytest.approx(weights[5:].sum(), rel=1e-5, abs=1e-20)

@@ -8,11 +8,12 @@ import numpy as np
 from latent_tensor.decompose.multilinear.refining import SETTLED, Fit, Problem
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.slabs import as_slabs, residual, times
-from latent_tensor.linalg.truncation import RESOLVED, ROUNDING, truncate
+from latent_tensor.linalg.truncation import CLOSE, RESOLVED, ROUNDING, truncate
 from latent_tensor.tensors.modes import multiply
 
 # Fibres to sample for each vector wanted, and the size of array from which that saves time.
 _FIBRES_PER_VECTOR, _SAMPLED_CELLS = 50, 2**19
+_ROUGH = 0.1  # how far a start's truncations may lie above the best, since sweeps follow
 
 
 def truncated_modes(
@@ -21,6 +22,7 @@ def truncated_modes(
     rng: np.random.Generator,
     device: Cpu,
     allowed: float | None = None,
+    settled: float = CLOSE,
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The core and orthonormal factors of the sequentially truncated HOSVD, with ranks clipped.
 
@@ -30,7 +32,9 @@ def truncated_modes(
     factors: dict[int, np.ndarray] = {}
     for mode in _by_shrinking(shape, ranks):
         share = None if allowed is None else allowed / (len(shape) - len(factors))
-        cut = truncate(array, mode, rank=ranks[mode], allowed=share, rng=rng, device=device)
+        cut = truncate(
+            array, mode, rank=ranks[mode], allowed=share, rng=rng, settled=settled, device=device
+        )
         array, factors[mode] = cut.core, cut.basis
         allowed = None if allowed is None else max(allowed - cut.discarded, 0)
     return array, [factors[mode] for mode in range(len(shape))]
@@ -51,7 +55,7 @@ class DenseProblem(Problem):
         first = _by_shrinking(self.shape, ranks)[0]
         sampled = self._sampled_cut(first, ranks[first])
         array = self.array if sampled is None else sampled[1]
-        factors = truncated_modes(array, ranks, self.rng, self.device)[1]
+        factors = truncated_modes(array, ranks, self.rng, self.device, settled=_ROUGH)[1]
         if sampled is not None:
             factors[first] = sampled[0] @ factors[first]
         return self._half_sweep(factors, *self._halves(factors, range(len(ranks))))
@@ -85,7 +89,8 @@ class DenseProblem(Problem):
         if slabs.size < _SAMPLED_CELLS or before * after < 4 * count or 2 * rank > size:
             return None
         rows, columns = np.divmod(np.sort(self.rng.integers(before * after, size=count)), after)
-        cut = truncate(slabs[rows, :, columns], 1, rank=rank, rng=self.rng, device=self.device)
+        fibres = slabs[rows, :, columns]
+        cut = truncate(fibres, 1, rank=rank, rng=self.rng, settled=_ROUGH, device=self.device)
         if cut.discarded >= 10 * cut.weights[-1]:
             return None
         core, inflation = times(cut.basis.T, slabs, self.device), before * after / count

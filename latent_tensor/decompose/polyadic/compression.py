@@ -17,7 +17,7 @@ from latent_tensor.tensors.target import Target, as_target
 _OVERHEAD, _FULL_SWEEPS, _TINY_SWEEPS = 2e6, 20, 500
 _MAX_STARTS, _SWEEPS_PER_START = 8, 60
 _TOLERANCE, _SAME = 1e-7, 1e-3
-_NOISE_MARGIN = 1.5
+_NOISE_MARGIN, _MOST_OUTSIDE = 1.5, 100
 
 
 def compressed_start(
@@ -39,7 +39,9 @@ def compressed_start(
         tries.sort(key=lambda descent: descent.loss)
         best = tries[0]
         if best.loss <= floor or (len(tries) > 1 and tries[1].loss <= best.loss * (1 + _SAME)):
-            best.run(n_left, _TOLERANCE)
+            # What the core leaves out is part of the loss too, and a change counts against both.
+            outside = (target.norm**2 - problem.target.norm**2) / (abs(best.loss) or math.inf)
+            best.run(n_left, _TOLERANCE * min(max(outside, 1), _MOST_OUTSIDE))
             break
     else:
         best = descend(problem, best.factors, max(n_left, 1), _TOLERANCE, rng)
@@ -50,5 +52,8 @@ def _noise_loss(whole: Target, core: Target, rank: int) -> float:
     """What a right fit would leave of the core, if all outside the core is even noise."""
     n_cells, n_outside = core.tensor.size, whole.tensor.size - core.tensor.size
     n_free = max(n_cells - rank * (sum(core.shape) - len(core.shape) + 1), 0)
+    # Each spare direction of the core was chosen for holding the most noise.
+    sizes = zip(whole.shape, core.shape, strict=True)
+    n_free += sum(max(kept - rank, 0) * (size - kept) for size, kept in sizes)
     variance = max(whole.norm**2 - core.norm**2, 0) / (n_outside or math.inf)
     return _NOISE_MARGIN * variance * n_free + 1e-20 * core.norm**2
