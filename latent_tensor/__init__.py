@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         multiview_power_method,
         online_power_method,
         power_method,
+        tensor_train,
         tucker,
         whitened_power_method,
     )
@@ -27,7 +28,14 @@ if TYPE_CHECKING:
     from latent_tensor.models.topics.sweep import sweep_topics
     from latent_tensor.moments import WordMoments
     from latent_tensor.sketching import TensorSketch
-    from latent_tensor.tensors import CP, SparseTensor, TensorNetwork, Tucker
+    from latent_tensor.tensors import (
+        CP,
+        SparseTensor,
+        TensorNetwork,
+        TensorRing,
+        TensorTrain,
+        Tucker,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,7 +45,9 @@ __all__ = [
     "Graph",
     "SparseTensor",
     "TensorNetwork",
+    "TensorRing",
     "TensorSketch",
+    "TensorTrain",
     "TextPreparation",
     "TopicModel",
     "Tucker",
@@ -51,6 +61,7 @@ __all__ = [
     "read_graph",
     "read_tensor",
     "sweep_topics",
+    "tensor_train",
     "tucker",
     "whiten",
     "whitened_power_method",
@@ -63,7 +74,9 @@ _MODULES = {
     "Graph": "data",
     "SparseTensor": "tensors",
     "TensorNetwork": "tensors",
+    "TensorRing": "tensors",
     "TensorSketch": "sketching",
+    "TensorTrain": "tensors",
     "TextPreparation": "data",
     "TopicModel": "models.topics.estimator",
     "Tucker": "tensors",
@@ -77,6 +90,7 @@ _MODULES = {
     "read_graph": "data",
     "read_tensor": "data",
     "sweep_topics": "models.topics.sweep",
+    "tensor_train": "decompose",
     "tucker": "decompose",
     "whiten": "linalg",
     "whitened_power_method": "decompose",

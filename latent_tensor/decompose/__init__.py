@@ -12,6 +12,7 @@ from latent_tensor.decompose.symmetric.multiview import multiview_power_method
 from latent_tensor.decompose.symmetric.online import online_power_method
 from latent_tensor.decompose.symmetric.power import power_method
 from latent_tensor.decompose.symmetric.whitened import whitened_power_method
+from latent_tensor.decompose.trains.svd import tensor_train
 
 __all__ = [
     "Uniqueness",
@@ -23,6 +24,7 @@ __all__ = [
     "online_power_method",
     "power_method",
     "sweep_ranks",
+    "tensor_train",
     "tucker",
     "whitened_power_method",
 ]

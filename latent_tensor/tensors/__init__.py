@@ -6,7 +6,9 @@ from latent_tensor.tensors.cp import CP
 from latent_tensor.tensors.dense import Dense, khatri_rao
 from latent_tensor.tensors.format import Format
 from latent_tensor.tensors.modes import contract, fibres, fold, mode_product, mode_products, unfold
+from latent_tensor.tensors.networks.chain import TensorRing
 from latent_tensor.tensors.networks.general import TensorNetwork
+from latent_tensor.tensors.networks.train import TensorTrain
 from latent_tensor.tensors.products import identity, outer, sym
 from latent_tensor.tensors.sparse import SparseTensor
 from latent_tensor.tensors.symmetric import DenseSymmetric, OuterSum
@@ -24,6 +26,8 @@ __all__ = [
     "SparseTensor",
     "Symmetric",
     "TensorNetwork",
+    "TensorRing",
+    "TensorTrain",
     "Tucker",
     "along",
     "contract",

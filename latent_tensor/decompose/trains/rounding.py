@@ -1,0 +1,81 @@
+"""Rounding: a train of lower ranks from a train.
+
+Nothing is orthogonalised. At each bond a small matrix stands for all the cores to its right, and
+one sweep projects the cores on the leading vectors that it shows. The matrix is exact, or a sketch.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from latent_tensor.decompose.trains.budget import Budget
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.linalg.seeds import as_generator
+from latent_tensor.linalg.truncation import orthonormalise, truncate
+from latent_tensor.tensors.networks.cores import Cores, left_roots
+from latent_tensor.tensors.networks.gauge import from_left, from_right
+from latent_tensor.tensors.networks.powers import levelled, split_power, with_power
+from latent_tensor.tensors.networks.ranks import random_cores
+from latent_tensor.tensors.networks.train import TensorTrain
+
+_LEAST_PIVOT = 1e-8  # roots only choose and weigh directions, for which seven digits do
+_SPARE = 8  # a sketch has half as many directions again as the rank, and these
+
+
+def round_train(
+    train: TensorTrain, rank: Any, tol: Any, randomised: bool, random_state: Any, n_jobs: int | None
+) -> TensorTrain:
+    """As `TensorTrain.round`."""
+    if randomised and (rank is None or tol is not None):
+        raise ValueError("Randomised rounding needs a rank, and cannot keep to a tol.")
+    budget = Budget.of(train.shape, rank, 0 if rank is None and tol is None else tol)
+    cores, rng = train.cores, as_generator(random_state)
+    with open_cpu(n_jobs) as device:
+        if randomised and budget.ranks:
+            cores = _sketched(cores, budget.ranks, rng)
+        found = budget.train(partial(rounded, cores, device=device), train.labels)
+    return replace(found, history=()) if randomised else found
+
+
+def rounded(cores: Cores, budget: Budget, device: Cpu) -> list[np.ndarray]:
+    """The TT-SVD of a train, from left to right."""
+    cores, power = levelled(cores)
+    mirrored = [core.T for core in cores[:0:-1]]
+    roots = [factor.T for factor, _ in left_roots(mirrored, _LEAST_PIVOT, device)][::-1]
+
+    def leading(m: int, image: np.ndarray) -> np.ndarray:
+        image = split_power(image)[0]
+        weight = float(np.vdot(image, image))
+        cut = truncate(image, rank=budget.rank(m), allowed=budget.allowed(m, weight), device=device)
+        budget.spend(cut.discarded, weight)
+        return cut.basis
+
+    return _projected(cores, power, roots, leading)
+
+
+def _sketched(cores: Cores, ranks: Sequence[int], rng: np.random.Generator) -> list[np.ndarray]:
+    """Project on the ranges that a random train shows (Al Daas et al. 2023)."""
+    cores, power = levelled(cores)
+    widths = [min(r + r // 2 + _SPARE, len(x)) for r, x in zip(ranks[1:], cores[1:], strict=False)]
+    probes = random_cores([core.shape[1] for core in cores], widths, rng)
+    sketches = [np.ones((1, 1))]
+    for core, probe in zip(cores[:0:-1], probes[:0:-1], strict=True):
+        half = from_right(core, sketches[-1]).reshape(len(core), -1)
+        sketches.append(split_power(half @ probe.reshape(len(probe), -1).T)[0])
+    return _projected(cores, power, sketches[:0:-1], lambda _, image: orthonormalise(image)[0])
+
+
+def _projected(cores: Cores, power: int, rights: Cores, choose: Any) -> list[np.ndarray]:
+    """Project each core on the basis that `choose` takes from its product with `rights`."""
+    carried, result = np.ones((1, 1)), []
+    for m, right in enumerate(rights):
+        columns = from_left(carried, cores[m]).reshape(-1, len(right))
+        basis = choose(m, columns @ right)
+        result.append(basis.reshape(len(carried), -1, basis.shape[1]))
+        carried, own = split_power(basis.T @ columns)
+        power += own
+    return with_power([*result, from_left(carried, cores[-1])], power)

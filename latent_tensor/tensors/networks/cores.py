@@ -1,0 +1,119 @@
+"""Arithmetic on the checked cores of trains and rings."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from latent_tensor.kernels.chains import advance_rows
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.device import padded
+from latent_tensor.kernels.lanes import LANES
+from latent_tensor.kernels.runtime import read_only
+from latent_tensor.linalg.roots import root
+from latent_tensor.tensors.format import check_cells, frobenius
+from latent_tensor.tensors.networks.gauge import from_left
+from latent_tensor.tensors.networks.powers import levelled, split_power, times_power, with_power
+
+Cores: TypeAlias = Sequence[np.ndarray]
+
+_BLOCK_NUMBERS = 2**15  # partial products that stay in the cache
+_NORM_PIVOT = 1e-3  # a norm then keeps 13 digits
+
+
+def added(first: Cores, second: Cores, closed: bool) -> list[np.ndarray]:
+    """Block-diagonal cores. The outer bond of a train, which is not `closed`, stays at rank one."""
+    result = []
+    for a, b in zip(first, second, strict=True):
+        shape = (len(a) + len(b), a.shape[1], a.shape[2] + b.shape[2])
+        check_cells(shape, "A core")
+        result.append(core := np.zeros(shape))
+        core[: len(a), :, : a.shape[2]], core[len(a) :, :, a.shape[2] :] = a, b
+    if not closed:
+        result[0] = result[0].sum(axis=0, keepdims=True)
+        result[-1] = result[-1].sum(axis=2, keepdims=True)
+    return result
+
+
+def multiplied(first: Cores, second: Cores, pattern: str = "aib,cid->acibd") -> list[np.ndarray]:
+    """Cores whose ranks are the products of the two chains'; by default of the Hadamard product."""
+    result, power = [], 0
+    for pair in zip(first, second, strict=True):
+        (a, p), (b, q) = map(split_power, pair)
+        before, after = len(a) * len(b), a.shape[-1] * b.shape[-1]
+        check_cells((before, a.shape[1], *b.shape[2:-1], after), "A core")
+        core = np.einsum(pattern, a, b, optimize=a.ndim > 3, order="C")
+        result.append(core.reshape(before, *core.shape[2:-2], after))
+        power += p + q
+    return with_power(result, power)
+
+
+def opened(cores: Cores) -> list[np.ndarray]:
+    """A ring as a train, which carries the closing bond along all the others."""
+    if (rank := len(cores[0])) == 1:
+        return list(cores)
+    check_cells((rank**2, max(core.size for core in cores)), "A core")
+    result = [np.kron(np.eye(rank)[:, None], core) for core in cores]
+    result[0] = from_left(np.eye(rank).reshape(1, -1), result[0])
+    result[-1] = result[-1] @ np.eye(rank).reshape(-1, 1)
+    return result
+
+
+def left_roots(cores: Cores, least: float, device: Cpu) -> Iterator[tuple[np.ndarray, int]]:
+    """After each of a train's `levelled` cores, the `root` of all so far, over a power of two."""
+    factor, power = np.ones((1, 1)), 0
+    for core in cores:
+        columns = from_left(factor, core).reshape(-1, core.shape[2])
+        factor, own = split_power(root(columns, least, device))
+        power += own
+        yield factor, power
+
+
+def norm(cores: Cores, device: Cpu) -> float:
+    """By roots and not squares, so that a difference keeps the digits that its terms share."""
+    cores, power = levelled(cores)
+    for factor, own in left_roots(opened(cores), _NORM_PIVOT, device):
+        last = factor, own
+    return times_power(frobenius(last[0]), power + last[1])
+
+
+def inner(first: Cores, second: Cores) -> float:
+    """The sum over all cells of the two chains' products."""
+    (first, p), (second, q) = levelled(first), levelled(second)
+    ranks, power = (len(first[0]), len(second[0])), p + q
+    overlaps = np.eye(math.prod(ranks)).reshape(-1, *ranks)  # one for each pair of closing indices
+    for a, b in zip(first, second, strict=True):
+        half = overlaps.reshape(-1, len(b)) @ b.reshape(len(b), -1)
+        half = half.reshape(len(overlaps), -1, b.shape[2])
+        overlaps, own = split_power(a.reshape(-1, a.shape[2]).T @ half)
+        power += own
+    return times_power(np.trace(overlaps.reshape(len(overlaps), -1)), power)
+
+
+def entries(cores: Cores, indices: np.ndarray, device: Cpu) -> np.ndarray:
+    """The entries at checked indices."""
+    if len(indices) < max(core.shape[1] for core in cores):  # lay out only the slices in use
+        cores = [core[:, column] for core, column in zip(cores, indices.T, strict=True)]
+        indices = np.repeat(np.arange(len(indices))[:, None], len(cores), axis=1)
+    slices = [_as_slices(core, device) for core in cores]
+    height, width = len(cores[0]), max(x.shape[2] for x in slices)
+    result, step = np.empty(len(indices)), max(1, _BLOCK_NUMBERS // (height * width))
+
+    def fill(start: int) -> None:
+        block = read_only(indices[start : start + step])
+        rows = slices[0].take(block[:, 0], axis=0)
+        for mode in range(1, len(slices)):
+            rows, earlier = np.empty((len(block), height, slices[mode].shape[2])), rows
+            advance_rows(earlier, slices[mode], block, mode, rows)
+        result[start : start + step] = np.einsum("eaa->e", rows[:, :, :height])
+
+    device.workers.map(fill, range(0, len(indices), step))
+    return result
+
+
+def _as_slices(core: np.ndarray, device: Cpu) -> np.ndarray:
+    before, size, after = core.shape
+    slices = device.empty((size, before, padded(after, LANES)), float)
+    slices[:, :, :after], slices[:, :, after:] = core.swapaxes(0, 1), 0
+    return slices
