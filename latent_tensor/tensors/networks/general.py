@@ -12,7 +12,7 @@ from latent_tensor.tensors.factored import as_part
 from latent_tensor.tensors.format import brief
 from latent_tensor.tensors.networks.base import Network
 from latent_tensor.tensors.networks.factors import nodes_of
-from latent_tensor.tensors.networks.pairs import Legs, Node, holders, without_repeats
+from latent_tensor.tensors.networks.pairs import Legs, Node, holders, leg_sizes, outline, simplified
 from latent_tensor.tensors.networks.train import TensorTrain
 
 _EDGES_SHOWN = 10
@@ -62,7 +62,8 @@ class TensorNetwork(Network):
             cores[-1] = cores[-1][..., 0]
             legs = [(f"r{m}", m, f"r{m + 1}")[m == 0 :] for m in range(tensor.order)]
             nodes = [Node(x, names[: x.ndim]) for x, names in zip(cores, legs, strict=True)]
-        nodes = [without_repeats(node, summed=True) for node in nodes]
+        elif len(nodes) == 1:  # a ring of one core is joined to itself
+            nodes = simplified(nodes, tensor.output)
         return cls(
             [node.array for node in nodes],
             [node.legs for node in nodes],
@@ -78,13 +79,14 @@ class TensorNetwork(Network):
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        sizes = self._sizes
+        sizes = leg_sizes(outline(self.nodes))
         return tuple(sizes[m] for m in range(sum(isinstance(leg, int) for leg in sizes)))
 
     @property
     def rank(self) -> dict[str, int]:
         """The size of each bond."""
-        return {leg: size for leg, size in self._sizes.items() if isinstance(leg, str)}
+        sizes = leg_sizes(outline(self.nodes))
+        return {leg: size for leg, size in sizes.items() if isinstance(leg, str)}
 
     @property
     def edges(self) -> dict[tuple[int, ...], int]:
@@ -95,10 +97,6 @@ class TensorNetwork(Network):
             if len(ends := tuple(cores[bond])) > 1:
                 edges[ends] = edges.get(ends, 1) * rank
         return dict(sorted(edges.items()))
-
-    @property
-    def _sizes(self) -> dict[Any, int]:
-        return {x: n for array, legs in self.nodes for x, n in zip(legs, array.shape, strict=True)}
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         values = {"legs": self.legs, "frontier": self.frontier}

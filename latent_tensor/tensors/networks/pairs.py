@@ -2,15 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from latent_tensor.tensors.format import check_cells
+from latent_tensor.tensors.networks.ordering import Forest, cheapest_tree
 
 Legs: TypeAlias = tuple[Hashable, ...]
+Outline: TypeAlias = tuple[tuple[Legs, tuple[int, ...]], ...]  # each node's legs and shape
+Steps: TypeAlias = list[tuple[int, int, Legs]]
+_View: TypeAlias = tuple[list[int], list[int]]  # a transposition, and then a shape
 
 
 class Node(NamedTuple):
@@ -24,55 +28,113 @@ class Node(NamedTuple):
         return self.array.transpose([self.legs.index(leg) for leg in legs])
 
 
+class Plan(NamedTuple):
+    """The `steps` of a contraction, and the legs and shape of each one's result."""
+
+    steps: Steps
+    products: Outline
+
+
 def join(first: Node, second: Node, kept: Legs = ()) -> Node:
     """Sum over the legs that two nodes share, except those `kept`, in one batch of products.
 
     The result has the shared legs that are kept, then the first's own, then the second's.
     """
-    legs, shape, left, right = _recipe(
-        first.legs, first.array.shape, second.legs, second.array.shape, kept
-    )
-    product = first.array.transpose(left[0]).reshape(left[1]) @ (
-        second.array.transpose(right[0]).reshape(right[1])
+    (one, one_legs), (other, other_legs) = first, second
+    legs, shape, left, right, times = _recipe(one_legs, one.shape, other_legs, other.shape, kept)
+    product = times(
+        one.transpose(left[0]).reshape(left[1]), other.transpose(right[0]).reshape(right[1])
     )
     return Node(product.reshape(shape), legs)
 
 
 def contract_nodes(nodes: Sequence[Node], output: Legs) -> np.ndarray:
     """Sum over every leg that is not in `output`, as `einsum` would."""
-    counts = Counter(leg for node in nodes for leg in node.legs) + Counter(output)
-    slots: list[Node | None] = [_without_loose_legs(node, counts) for node in nodes]
-    shapes = tuple((node.legs, node.array.shape) for node in slots if node)
-    for i, j, kept in contraction_order(shapes, output):
-        slots.append(join(slots[i], slots[j], kept))  # type: ignore[arg-type]
-        slots[i] = slots[j] = None
-    return slots[-1].arranged(output)  # type: ignore[union-attr]
+    nodes = simplified(nodes, output)
+    return run(nodes, contraction_order(outline(nodes), output))[0].arranged(output)
 
 
-@lru_cache(4096)
-def contraction_order(
-    nodes: tuple[tuple[Legs, tuple[int, ...]], ...], output: Legs
-) -> list[tuple[int, int, Legs]]:
+def run(nodes: Iterable[Node], steps: Steps, step: Callable[..., Node] = join) -> list[Node]:
+    """The nodes that are left after the steps. Products are let go once they are used."""
+    held = dict(enumerate(nodes))
+    for number, (i, j, kept) in enumerate(steps, len(held)):
+        held[number] = step(held.pop(i), held.pop(j), kept)
+    return list(held.values())
+
+
+def outline(nodes: Sequence[Node]) -> Outline:
+    return tuple([(legs, array.shape) for array, legs in nodes])
+
+
+def leg_sizes(nodes: Outline) -> dict[Hashable, int]:
+    return {leg: size for legs, shape in nodes for leg, size in zip(legs, shape, strict=True)}
+
+
+def holders(legs: Iterable[Legs]) -> dict[Hashable, list[int]]:
+    """For each leg, the numbers of the nodes that have it."""
+    found: dict[Hashable, list[int]] = {}
+    for number, names in enumerate(legs):
+        for leg in names:
+            found.setdefault(leg, []).append(number)
+    return found
+
+
+@lru_cache(2048)
+def contraction_order(nodes: Outline, output: Legs) -> Steps:
     """Cheap steps for nodes given by legs and shape: which two to join, and the legs `kept`.
 
-    The result of each step takes the next number after the nodes.
+    The result of each step takes the next number after the nodes. One past the limit is refused.
     """
-    from opt_einsum import paths
-
-    # Numbers for names: the order of a set of strings, and so the path, changes between runs.
-    numbers = {leg: n for n, leg in enumerate(dict.fromkeys(x for legs, _ in nodes for x in legs))}
-    sizes = {numbers[x]: size for legs, shape in nodes for x, size in zip(legs, shape, strict=True)}
-    inputs = [frozenset(map(numbers.get, legs)) for legs, _ in nodes]
-    path = paths.auto(inputs, frozenset(map(numbers.get, output)), sizes) if nodes[1:] else []
-    counts = Counter(leg for legs, _ in nodes for leg in legs) + Counter(output)
-    held, steps = [legs for legs, _ in nodes], []
-    for i, j in paths.linear_to_ssa(path):
-        shared = [leg for leg in held[i] if leg in held[j]]
-        counts.subtract(shared)
-        kept = tuple(leg for leg in shared if counts[leg] > 1)
-        held.append((*kept, *(leg for leg in held[i] + held[j] if leg not in shared)))
-        steps.append((i, j, kept))
+    steps, products = plan(nodes, output)
+    for _, shape in products:
+        check_cells(shape, "A step of the contraction")
     return steps
+
+
+def plan(nodes: Outline, output: Legs) -> Plan:
+    """As `contraction_order`, with no limit. Each summed leg must be on two nodes or more."""
+    sizes = leg_sizes(nodes)
+    tree = cheapest_tree(lambda: Forest((legs for legs, _ in nodes), output, sizes))
+    return as_plan(tree, nodes, output)
+
+
+def as_plan(forest: Forest, nodes: Outline, output: Legs) -> Plan:
+    """A forest's products, with operands so placed that output legs come in order if they can."""
+    sizes, places = leg_sizes(nodes), {leg: place for place, leg in enumerate(output)}
+    held, steps = [legs for legs, _ in nodes], []
+    firsts = [min((places.get(x, math.inf) for x in legs), default=math.inf) for legs in held]
+    numbers = {number: number for number in range(len(nodes))}
+    for product in forest.walk():
+        i, j = sorted((numbers[part] for part in forest.pairs[product]), key=firsts.__getitem__)
+        kept = tuple(x for x in held[i] if x in held[j] and x in forest.legs[product])
+        numbers[product] = len(held)
+        held.append((*kept, *(x for x in held[i] + held[j] if (x in held[i]) != (x in held[j]))))
+        firsts.append(firsts[i])
+        steps.append((i, j, kept))
+    products = ((legs, tuple(map(sizes.__getitem__, legs))) for legs in held[len(nodes) :])
+    return Plan(steps, tuple(products))
+
+
+def simplified(nodes: Sequence[Node], output: Legs) -> list[Node]:
+    """The same product, with no leg twice on a node, and no summed leg alone or of size one."""
+    nodes = list(nodes)
+    for number, legs in _needed_legs(outline(nodes), output):
+        array, names = nodes[number]
+        axes = [[names.index(leg) for leg in each] for each in (names, legs)]
+        shape = [array.shape[axis] for axis in axes[1]]
+        whole = math.prod(shape) == array.size
+        nodes[number] = Node(array.reshape(shape) if whole else np.einsum(array, *axes), legs)
+    return nodes
+
+
+@lru_cache(256)
+def _needed_legs(nodes: Outline, output: Legs) -> list[tuple[int, Legs]]:
+    """Of each node that has needless ones."""
+    counts = Counter(leg for legs, _ in nodes for leg in set(legs))
+    needed = {leg for leg, size in leg_sizes(nodes).items() if size > 1 and counts[leg] > 1}
+    needed.update(output)
+    found = (tuple(leg for leg in dict.fromkeys(legs) if leg in needed) for legs, _ in nodes)
+    return [(number, legs) for number, legs in enumerate(found) if legs != nodes[number][0]]
 
 
 @lru_cache(2**14)
@@ -82,46 +144,20 @@ def _recipe(
     second: Legs,
     second_shape: tuple[int, ...],
     kept: Legs,
-) -> tuple[Legs, tuple[int, ...], tuple[list[int], list[int]], tuple[list[int], list[int]]]:
+) -> tuple[Legs, tuple[int, ...], _View, _View, np.ufunc]:
     sizes = dict(zip(first + second, first_shape + second_shape, strict=True))
     larger = first if math.prod(first_shape) >= math.prod(second_shape) else second
     shared = [leg for leg in larger if leg in first and leg in second]  # so that it is not copied
     batch, summed = [x for x in shared if x in kept], [x for x in shared if x not in kept]
     rows, columns = ([leg for leg in legs if leg not in shared] for legs in (first, second))
 
-    def as_matrices(legs: Legs, *groups: list[Hashable]) -> tuple[list[int], list[int]]:
-        axes = [legs.index(leg) for group in groups for leg in group]
-        return axes, [math.prod(sizes[leg] for leg in group) for group in groups]
+    def view(legs: Legs, *groups: list[Hashable]) -> _View:
+        axes = [legs.index(leg) for group in (batch, *groups) for leg in group]
+        stack = [sizes[leg] for leg in batch]
+        return axes, stack + [math.prod(sizes[leg] for leg in group) for group in groups]
 
     legs = (*batch, *rows, *columns)
     shape = tuple(sizes[leg] for leg in legs)
     check_cells(shape, "A step of the contraction")
-    left, right = (
-        as_matrices(first, batch, rows, summed),
-        as_matrices(second, batch, summed, columns),
-    )
-    return legs, shape, left, right
-
-
-def _without_loose_legs(node: Node, counts: Counter[Hashable]) -> Node:
-    loose = tuple(axis for axis, leg in enumerate(node.legs) if counts[leg] == 1)
-    legs = tuple(leg for leg in node.legs if counts[leg] > 1)
-    return Node(np.asarray(node.array.sum(axis=loose)), legs) if loose else node
-
-
-def holders(legs: Sequence[Legs]) -> dict[Hashable, list[int]]:
-    """For each leg, the numbers of the nodes that have it."""
-    found: dict[Hashable, list[int]] = {}
-    for number, names in enumerate(legs):
-        for leg in names:
-            found.setdefault(leg, []).append(number)
-    return found
-
-
-def without_repeats(node: Node, summed: bool = False) -> Node:
-    """The diagonal of legs that a node has twice, as a ring of one core does; or their trace."""
-    if len(set(node.legs)) == len(node.legs):
-        return node
-    legs = tuple(x for x in dict.fromkeys(node.legs) if not summed or node.legs.count(x) == 1)
-    axes = [[node.legs.index(leg) for leg in names] for names in (node.legs, legs)]
-    return Node(np.einsum(node.array, *axes), legs)
+    left, right = view(first, rows, summed), view(second, summed, columns)
+    return legs, shape, left, right, np.multiply if left[1][-1] == 1 else np.matmul
