@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     )
     from latent_tensor.decompose import (
         cp,
+        dmrg,
         multiview_power_method,
-        online_power_method,
         power_method,
         tensor_train,
         tucker,
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.topics.estimator import TopicModel
     from latent_tensor.models.topics.sweep import sweep_topics
     from latent_tensor.moments import WordMoments
+    from latent_tensor.moments.online import online_power_method
     from latent_tensor.sketching import TensorSketch
     from latent_tensor.tensors import (
         CP,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
         TensorNetwork,
         TensorRing,
         TensorTrain,
+        TrainMatrix,
         Tucker,
     )
 
@@ -50,9 +52,11 @@ __all__ = [
     "TensorTrain",
     "TextPreparation",
     "TopicModel",
+    "TrainMatrix",
     "Tucker",
     "WordMoments",
     "cp",
+    "dmrg",
     "load",
     "multiview_power_method",
     "online_power_method",
@@ -79,12 +83,14 @@ _MODULES = {
     "TensorTrain": "tensors",
     "TextPreparation": "data",
     "TopicModel": "models.topics.estimator",
+    "TrainMatrix": "tensors",
     "Tucker": "tensors",
     "WordMoments": "moments",
     "cp": "decompose",
+    "dmrg": "decompose",
     "load": "loading",
     "multiview_power_method": "decompose",
-    "online_power_method": "decompose",
+    "online_power_method": "moments.online",
     "power_method": "decompose",
     "read_corpus": "data",
     "read_graph": "data",

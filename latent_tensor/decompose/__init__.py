@@ -9,19 +9,19 @@ from latent_tensor.decompose.polyadic.diagnostics import (
 from latent_tensor.decompose.polyadic.fit import cp
 from latent_tensor.decompose.polyadic.uniqueness import Uniqueness, kruskal_uniqueness
 from latent_tensor.decompose.symmetric.multiview import multiview_power_method
-from latent_tensor.decompose.symmetric.online import online_power_method
 from latent_tensor.decompose.symmetric.power import power_method
 from latent_tensor.decompose.symmetric.whitened import whitened_power_method
+from latent_tensor.decompose.trains.dmrg import dmrg
 from latent_tensor.decompose.trains.svd import tensor_train
 
 __all__ = [
     "Uniqueness",
     "core_consistency",
     "cp",
+    "dmrg",
     "factor_match_score",
     "kruskal_uniqueness",
     "multiview_power_method",
-    "online_power_method",
     "power_method",
     "sweep_ranks",
     "tensor_train",

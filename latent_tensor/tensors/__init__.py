@@ -8,6 +8,7 @@ from latent_tensor.tensors.format import Format
 from latent_tensor.tensors.modes import contract, fibres, fold, mode_product, mode_products, unfold
 from latent_tensor.tensors.networks.chain import TensorRing
 from latent_tensor.tensors.networks.general import TensorNetwork
+from latent_tensor.tensors.networks.matrix import TrainMatrix
 from latent_tensor.tensors.networks.train import TensorTrain
 from latent_tensor.tensors.products import identity, outer, sym
 from latent_tensor.tensors.sparse import SparseTensor
@@ -28,6 +29,7 @@ __all__ = [
     "TensorNetwork",
     "TensorRing",
     "TensorTrain",
+    "TrainMatrix",
     "Tucker",
     "along",
     "contract",

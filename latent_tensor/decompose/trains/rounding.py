@@ -16,7 +16,7 @@ from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.linalg.truncation import orthonormalise, truncate
-from latent_tensor.tensors.networks.cores import Cores, left_roots
+from latent_tensor.tensors.networks.cores import Cores, right_roots
 from latent_tensor.tensors.networks.gauge import from_left, from_right
 from latent_tensor.tensors.networks.powers import levelled, split_power, with_power
 from latent_tensor.tensors.networks.ranks import random_cores
@@ -44,8 +44,7 @@ def round_train(
 def rounded(cores: Cores, budget: Budget, device: Cpu) -> list[np.ndarray]:
     """The TT-SVD of a train, from left to right."""
     cores, power = levelled(cores)
-    mirrored = [core.T for core in cores[:0:-1]]
-    roots = [factor.T for factor, _ in left_roots(mirrored, _LEAST_PIVOT, device)][::-1]
+    roots = [factor for factor, _ in right_roots(cores[1:], _LEAST_PIVOT, device)][::-1]
 
     def leading(m: int, image: np.ndarray) -> np.ndarray:
         image = split_power(image)[0]

@@ -13,7 +13,7 @@ from latent_tensor.kernels.lanes import LANES
 from latent_tensor.kernels.runtime import read_only
 from latent_tensor.linalg.roots import root
 from latent_tensor.tensors.format import check_cells, frobenius
-from latent_tensor.tensors.networks.gauge import from_left
+from latent_tensor.tensors.networks.gauge import from_left, from_right
 from latent_tensor.tensors.networks.powers import levelled, split_power, times_power, with_power
 
 Cores: TypeAlias = Sequence[np.ndarray]
@@ -60,12 +60,15 @@ def opened(cores: Cores) -> list[np.ndarray]:
     return result
 
 
-def left_roots(cores: Cores, least: float, device: Cpu) -> Iterator[tuple[np.ndarray, int]]:
-    """After each of a train's `levelled` cores, the `root` of all so far, over a power of two."""
+def right_roots(cores: Cores, least: float, device: Cpu) -> Iterator[tuple[np.ndarray, int]]:
+    """For each of a train's `levelled` cores from the last, a matrix R and a power of two.
+
+    A row vector times R has the length that it has times that core and all after it.
+    """
     factor, power = np.ones((1, 1)), 0
-    for core in cores:
-        columns = from_left(factor, core).reshape(-1, core.shape[2])
-        factor, own = split_power(root(columns, least, device))
+    for core in reversed(cores):
+        rows = from_right(core, factor).reshape(len(core), -1)
+        factor, own = split_power(root(rows.T, least, device).T)
         power += own
         yield factor, power
 
@@ -73,9 +76,8 @@ def left_roots(cores: Cores, least: float, device: Cpu) -> Iterator[tuple[np.nda
 def norm(cores: Cores, device: Cpu) -> float:
     """By roots and not squares, so that a difference keeps the digits that its terms share."""
     cores, power = levelled(cores)
-    for factor, own in left_roots(opened(cores), _NORM_PIVOT, device):
-        last = factor, own
-    return times_power(frobenius(last[0]), power + last[1])
+    *_, (factor, own) = right_roots(opened(cores), _NORM_PIVOT, device)
+    return times_power(frobenius(factor), power + own)
 
 
 def inner(first: Cores, second: Cores) -> float:
