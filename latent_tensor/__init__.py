@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from latent_tensor.decompose import (
         cp,
         dmrg,
+        hierarchical_tucker,
         multiview_power_method,
         power_method,
         tensor_train,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from latent_tensor.sketching import TensorSketch
     from latent_tensor.tensors import (
         CP,
+        HierarchicalTucker,
         SparseTensor,
         TensorNetwork,
         TensorRing,
@@ -45,6 +47,7 @@ __all__ = [
     "CommunityModel",
     "Corpus",
     "Graph",
+    "HierarchicalTucker",
     "SparseTensor",
     "TensorNetwork",
     "TensorRing",
@@ -57,6 +60,7 @@ __all__ = [
     "WordMoments",
     "cp",
     "dmrg",
+    "hierarchical_tucker",
     "load",
     "multiview_power_method",
     "online_power_method",
@@ -76,6 +80,7 @@ _MODULES = {
     "CommunityModel": "models.communities.estimator",
     "Corpus": "data",
     "Graph": "data",
+    "HierarchicalTucker": "tensors",
     "SparseTensor": "tensors",
     "TensorNetwork": "tensors",
     "TensorRing": "tensors",
@@ -88,6 +93,7 @@ _MODULES = {
     "WordMoments": "moments",
     "cp": "decompose",
     "dmrg": "decompose",
+    "hierarchical_tucker": "decompose",
     "load": "loading",
     "multiview_power_method": "decompose",
     "online_power_method": "moments.online",

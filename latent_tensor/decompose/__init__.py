@@ -1,6 +1,7 @@
 """Decompositions of tensors."""
 
 from latent_tensor.decompose.multilinear.fit import tucker
+from latent_tensor.decompose.multilinear.hierarchical import hierarchical_tucker
 from latent_tensor.decompose.polyadic.diagnostics import (
     core_consistency,
     factor_match_score,
@@ -20,6 +21,7 @@ __all__ = [
     "cp",
     "dmrg",
     "factor_match_score",
+    "hierarchical_tucker",
     "kruskal_uniqueness",
     "multiview_power_method",
     "power_method",

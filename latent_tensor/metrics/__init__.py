@@ -1,5 +1,6 @@
 """Scores for fitted models."""
 
+from latent_tensor.metrics.capacity import generalisation_gap, vc_dimension_bound
 from latent_tensor.metrics.coherence import coherence, diversity, exclusivity, top_words
 from latent_tensor.metrics.covers import best_match_f1, overlapping_nmi
 from latent_tensor.metrics.links import LinkSplit, link_auc, split_links
@@ -17,6 +18,7 @@ __all__ = [
     "conductance",
     "diversity",
     "exclusivity",
+    "generalisation_gap",
     "link_auc",
     "match_memberships",
     "match_topics",
@@ -26,4 +28,5 @@ __all__ = [
     "split_links",
     "split_tokens",
     "top_words",
+    "vc_dimension_bound",
 ]

@@ -10,6 +10,7 @@ from latent_tensor.tensors.networks.chain import TensorRing
 from latent_tensor.tensors.networks.general import TensorNetwork
 from latent_tensor.tensors.networks.matrix import TrainMatrix
 from latent_tensor.tensors.networks.train import TensorTrain
+from latent_tensor.tensors.networks.tree import HierarchicalTucker
 from latent_tensor.tensors.products import identity, outer, sym
 from latent_tensor.tensors.sparse import SparseTensor
 from latent_tensor.tensors.symmetric import DenseSymmetric, OuterSum
@@ -21,6 +22,7 @@ __all__ = [
     "Dense",
     "DenseSymmetric",
     "Format",
+    "HierarchicalTucker",
     "Implicit",
     "OuterSum",
     "Projected",

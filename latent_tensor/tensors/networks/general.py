@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from latent_tensor.tensors.factored import as_part
+from latent_tensor.tensors.algebra import finite
 from latent_tensor.tensors.format import brief
 from latent_tensor.tensors.networks.base import Network
 from latent_tensor.tensors.networks.factors import nodes_of
-from latent_tensor.tensors.networks.pairs import Legs, Node, holders, leg_sizes, outline, simplified
+from latent_tensor.tensors.networks.pairs import Legs, Node, holders, leg_sizes, outline
 from latent_tensor.tensors.networks.train import TensorTrain
 
 _EDGES_SHOWN = 10
@@ -34,7 +34,7 @@ class TensorNetwork(Network):
     frontier: tuple[tuple[int, float], ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
-        cores = [np.asarray(as_part(x, f"Core {i}"), float) for i, x in enumerate(self.cores)]
+        cores = [finite(x, f"Core {i}") for i, x in enumerate(self.cores)]
         if len(cores) != len(self.legs):
             raise ValueError(
                 f"{len(cores)} cores need as many lists of legs, not {len(self.legs)}."
@@ -62,8 +62,6 @@ class TensorNetwork(Network):
             cores[-1] = cores[-1][..., 0]
             legs = [(f"r{m}", m, f"r{m + 1}")[m == 0 :] for m in range(tensor.order)]
             nodes = [Node(x, names[: x.ndim]) for x, names in zip(cores, legs, strict=True)]
-        elif len(nodes) == 1:  # a ring of one core is joined to itself
-            nodes = simplified(nodes, tensor.output)
         return cls(
             [node.array for node in nodes],
             [node.legs for node in nodes],
