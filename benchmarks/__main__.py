@@ -19,6 +19,7 @@ from benchmarks import (
     sketching,
     sparse_cp,
     tensor_files,
+    trains,
     tucker,
 )
 from benchmarks.timing import print_table
@@ -50,6 +51,9 @@ CASES = {
     "sparse-size": sparse_cp.size,
     "tucker": tucker.dense,
     "sparse-tucker": tucker.sparse,
+    "tt-svd": trains.svd,
+    "tt-rounding": trains.rounding,
+    "tt-arithmetic": trains.arithmetic,
     "sampled-cp": sparse_cp.sampled,
     "sketch-error": sketching.error,
     "sketch-dense": sketching.dense,

@@ -12,9 +12,10 @@ import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
+from latent_tensor.kernels.grams import STRIDE, TILE, add_gram
 from latent_tensor.kernels.panels import PANEL, multiply_panels
 from latent_tensor.kernels.runtime import read_only
-from latent_tensor.kernels.thin import ROWS, contract_middle, tiling
+from latent_tensor.kernels.thin import MAX_TILE, ROWS, contract_middle, tiling
 
 Block = tuple[slice, slice, slice]
 
@@ -26,6 +27,8 @@ _THIN_SHRINKING, _THIN_VECTORS = 4, 64
 _THIN_WORK, _THIN_BLOCKS = 2**22, 16  # multiply-adds that repay a thread
 # Panels serve arrays of at least so many cells, and matrices up to this shape.
 _PANEL_CELLS, _PANEL_MATRIX = 2**15, (128, 2048)
+# The Gram kernel needs the widest registers, and a panel of its rows must stay in the cache.
+_GRAM_ROWS = range(12, 513 if MAX_TILE > 1 else 0)
 
 
 def as_slabs(array: np.ndarray, mode: int) -> np.ndarray:
@@ -90,10 +93,17 @@ def gram(slabs: np.ndarray, device: Cpu, rotation: np.ndarray | None = None) -> 
 
     def square(block: Block) -> np.ndarray:
         matrix = as_matrix(slabs[block])
-        matrix = matrix if rotation is None else rotation @ matrix
-        return matrix @ matrix.T
+        if rotation is None:
+            return matrix @ matrix.T
+        return gram(times(rotation, np.ascontiguousarray(matrix)[None], Cpu()), Cpu())
 
-    return _total(square, _blocks(slabs, slabs.shape[1] ** 2), device)
+    before, size, after = slabs.shape
+    blocks, plain = _blocks(slabs, size**2), slabs.dtype == float and slabs.flags.c_contiguous
+    long_rows = before == 1 and after >= 8 * PANEL and slabs.size >= _PANEL_CELLS
+    if rotation is None and plain and long_rows and size in _GRAM_ROWS:
+        lower = np.tril(_total(partial(_lower_gram, read_only(slabs[0]), device), blocks, device))
+        return (lower + np.tril(lower, -1).T)[:size, :size]
+    return _total(square, blocks, device)
 
 
 def residual(slabs: np.ndarray, basis: np.ndarray, core: np.ndarray, device: Cpu) -> float:
@@ -105,6 +115,14 @@ def residual(slabs: np.ndarray, basis: np.ndarray, core: np.ndarray, device: Cpu
         return float(np.vdot(difference, difference))
 
     return _total(squares, _blocks(slabs), device)
+
+
+def _lower_gram(matrix: np.ndarray, device: Cpu, block: Block) -> np.ndarray:
+    size = padded(len(matrix), TILE)
+    panel, result = device.empty((size, STRIDE), float), np.zeros((size, size))
+    panel[len(matrix) :] = 0
+    add_gram(matrix, block[2].indices(matrix.shape[1])[:2], panel, result)
+    return result
 
 
 def _by_panels(matrix: np.ndarray, slabs: np.ndarray, device: Cpu) -> np.ndarray:

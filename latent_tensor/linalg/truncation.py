@@ -62,6 +62,7 @@ def truncate(
     start: np.ndarray | None = None,
     rng: np.random.Generator | None = None,
     settled: float = CLOSE,
+    lost: float = 0.0,
     device: Cpu | None = None,
 ) -> Truncation:
     """Truncate one mode of a C-ordered float64 array, or of any matrix, by `choose_rank`.
@@ -69,11 +70,11 @@ def truncate(
     Works from the Gram matrix of the shorter side, and reaches rounding error where that matters.
     Given `rng`, it iterates on a random subspace where that is cheaper; what is discarded may then
     lie above the least possible by about the share `settled`. It is never worse than the
-    orthonormal (n, r) basis `start`.
+    orthonormal (n, r) basis `start`. What is discarded has six digits of its sum with `lost`.
     """
     slabs, device = as_slabs(array, mode), device or Cpu()
     found = rng and _by_iteration(slabs, rank, allowed, start, settled, rng, device)
-    found = found or _by_gram(slabs, rank, allowed, device)
+    found = found or _by_gram(slabs, rank, allowed, device, lost)
     shape = (*array.shape[:mode], len(found.weights), *array.shape[mode + 1 :])
     return replace(found, core=found.core.reshape(shape))
 
@@ -92,15 +93,20 @@ def orthonormalise(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return basis, triangle
 
 
-def _by_gram(slabs: np.ndarray, rank: int | None, allowed: float | None, device: Cpu) -> Truncation:
+def _by_gram(
+    slabs: np.ndarray, rank: int | None, allowed: float | None, device: Cpu, lost: float = 0.0
+) -> Truncation:
     before, size, after = slabs.shape
     if size > before * after:
-        flipped = _by_gram(as_matrix(slabs)[:, :, None], rank, allowed, device)
-        basis, triangle = orthonormalise(flipped.core[:, :, 0])
+        tall = as_matrix(slabs)
+        tall = tall[:, :, None] if tall.flags.c_contiguous else tall.T[None]
+        flipped = _by_gram(tall, rank, allowed, device, lost)
+        basis, triangle = orthonormalise(as_matrix(flipped.core).T)
         core = (triangle @ flipped.basis.T).reshape(-1, before, after).swapaxes(0, 1)
         return replace(flipped, basis=basis, core=np.ascontiguousarray(core))
     weights, vectors = _spectrum(slabs, device)
-    if not _is_resolved(weights, rank, allowed):
+    coarse = allowed is None and lost >= RESOLVED * weights.sum()
+    if not coarse and not _is_resolved(weights, rank, allowed):
         # Well-conditioned data of low rank need no second Gram matrix, only their error measured.
         total = weights.sum()
         clear = max(1, int((weights > RESOLVED * total).sum()))

@@ -4,7 +4,7 @@ Nothing is orthogonalised. At each bond a small matrix stands for all the cores 
 one sweep projects the cores on the leading vectors that it shows. The matrix is exact, or a sketch.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,6 +22,8 @@ from latent_tensor.tensors.networks.powers import levelled, split_power, with_po
 from latent_tensor.tensors.networks.ranks import random_cores
 from latent_tensor.tensors.networks.train import TensorTrain
 
+Choice = Callable[[int, np.ndarray], np.ndarray]
+
 _LEAST_PIVOT = 1e-8  # roots only choose and weigh directions, for which seven digits do
 _SPARE = 8  # a sketch has half as many directions again as the rank, and these
 
@@ -36,7 +38,7 @@ def round_train(
     cores, rng = train.cores, as_generator(random_state)
     with open_cpu(n_jobs) as device:
         if randomised and budget.ranks:
-            cores = _sketched(cores, budget.ranks, rng)
+            cores = _sketched(cores, budget.ranks, rng, device)
         found = budget.train(partial(rounded, cores, device=device), train.labels)
     return replace(found, history=()) if randomised else found
 
@@ -47,33 +49,44 @@ def rounded(cores: Cores, budget: Budget, device: Cpu) -> list[np.ndarray]:
     roots = [factor for factor, _ in right_roots(cores[1:], _LEAST_PIVOT, device)][::-1]
 
     def leading(m: int, image: np.ndarray) -> np.ndarray:
-        image = split_power(image)[0]
-        weight = float(np.vdot(image, image))
-        cut = truncate(image, rank=budget.rank(m), allowed=budget.allowed(m, weight), device=device)
+        weight = float(np.vdot(image.T, image.T))
+        cut = truncate(
+            image,
+            rank=budget.rank(m),
+            allowed=budget.allowed(m, weight),
+            lost=budget.lost * weight,
+            device=device,
+        )
         budget.spend(cut.discarded, weight)
         return cut.basis
 
-    return _projected(cores, power, roots, leading)
+    return _projected(cores, power, roots, leading, device)
 
 
-def _sketched(cores: Cores, ranks: Sequence[int], rng: np.random.Generator) -> list[np.ndarray]:
+def _sketched(
+    cores: Cores, ranks: Sequence[int], rng: np.random.Generator, device: Cpu
+) -> list[np.ndarray]:
     """Project on the ranges that a random train shows (Al Daas et al. 2023)."""
     cores, power = levelled(cores)
     widths = [min(r + r // 2 + _SPARE, len(x)) for r, x in zip(ranks[1:], cores[1:], strict=False)]
     probes = random_cores([core.shape[1] for core in cores], widths, rng)
     sketches = [np.ones((1, 1))]
     for core, probe in zip(cores[:0:-1], probes[:0:-1], strict=True):
-        half = from_right(core, sketches[-1]).reshape(len(core), -1)
+        half = from_right(core, sketches[-1], device).reshape(len(core), -1)
         sketches.append(split_power(half @ probe.reshape(len(probe), -1).T)[0])
-    return _projected(cores, power, sketches[:0:-1], lambda _, image: orthonormalise(image)[0])
+    return _projected(
+        cores, power, sketches[:0:-1], lambda _, image: orthonormalise(image)[0], device
+    )
 
 
-def _projected(cores: Cores, power: int, rights: Cores, choose: Any) -> list[np.ndarray]:
+def _projected(
+    cores: Cores, power: int, rights: Cores, choose: Choice, device: Cpu
+) -> list[np.ndarray]:
     """Project each core on the basis that `choose` takes from its product with `rights`."""
     carried, result = np.ones((1, 1)), []
     for m, right in enumerate(rights):
-        columns = from_left(carried, cores[m]).reshape(-1, len(right))
-        basis = choose(m, columns @ right)
+        columns = from_left(carried, cores[m], device).reshape(-1, len(right))
+        basis = choose(m, (right.T @ columns.T).T)
         result.append(basis.reshape(len(carried), -1, basis.shape[1]))
         carried, own = split_power(basis.T @ columns)
         power += own

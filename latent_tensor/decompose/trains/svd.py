@@ -103,7 +103,9 @@ def _dense_cores(
         if _stays_whole(rest, rank, allowed):
             basis = np.eye(len(rest))
         else:
-            cut = truncate(rest, rank=rank, allowed=allowed, rng=rng, device=device)
+            cut = truncate(
+                rest, rank=rank, allowed=allowed, lost=budget.lost * weight, rng=rng, device=device
+            )
             budget.spend(cut.discarded, weight)
             basis, rest = cut.basis, cut.core
         cores.append(basis.reshape(before, size, -1))

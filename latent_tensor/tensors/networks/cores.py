@@ -67,7 +67,7 @@ def right_roots(cores: Cores, least: float, device: Cpu) -> Iterator[tuple[np.nd
     """
     factor, power = np.ones((1, 1)), 0
     for core in reversed(cores):
-        rows = from_right(core, factor).reshape(len(core), -1)
+        rows = from_right(core, factor, device).reshape(len(core), -1)
         factor, own = split_power(root(rows.T, least, device).T)
         power += own
         yield factor, power

@@ -10,8 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.linalg.slabs import times
 from latent_tensor.linalg.truncation import orthonormalise, truncate
 from latent_tensor.tensors.networks.powers import levelled, split_power
+
+_SMALL = 2**15  # cells of a core for which neither threads nor our kernels pay
 
 
 def shift_right(
@@ -71,14 +74,22 @@ def oriented(cores: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [*result, cores[-1] * signs[:, None, None]]
 
 
-def from_left(matrix: np.ndarray, core: np.ndarray) -> np.ndarray:
+def from_left(matrix: np.ndarray, core: np.ndarray, device: Cpu | None = None) -> np.ndarray:
     """matrix @ core[:, i] for each i."""
-    return (matrix @ core.reshape(len(core), -1)).reshape(-1, *core.shape[1:])
+    rows = core.reshape(len(core), -1)
+    rows = times(matrix, rows[None], device) if device and rows.size > _SMALL else matrix @ rows
+    return rows.reshape(-1, *core.shape[1:])
 
 
-def from_right(core: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def from_right(core: np.ndarray, matrix: np.ndarray, device: Cpu | None = None) -> np.ndarray:
     """core[:, i] @ matrix for each i."""
-    return (core.reshape(-1, len(matrix)) @ matrix).reshape(*core.shape[:-1], -1)
+    rows = core.reshape(-1, len(matrix))
+    rows = (
+        times(matrix.T, rows[:, :, None], device)
+        if device and rows.size > _SMALL
+        else rows @ matrix
+    )
+    return rows.reshape(*core.shape[:-1], -1)
 
 
 def _split(
