@@ -30,7 +30,7 @@ def generalisation_gap(
     n = as_count(n_samples, "n_samples")
     if n < n_parameters:
         raise ValueError(
-            f"The bound needs at least as many samples as the {n_parameters:,} parameters, not {n:,}."
+            f"The bound needs as many samples as the {n_parameters:,} parameters, not {n:,}."
         )
     if not isinstance(delta, numbers.Real) or not 0 < delta < 1:
         raise ValueError(

@@ -203,7 +203,7 @@ def test_edges_are_those_planted():
         ([np.ones((2, 2))], [(0, 1.0)], "A leg is"),
         ([np.ones((2, 2))] * 2, [(0, "a"), ("A", 1)], "misspelt"),
         ([np.ones((2, 3))] * 2, [(0, "a"), ("a", 1)], "size 3 on core 0, and 2 on core 1"),
-        ([[1, np.nan]], [(0,)], "finite"),
+        ([[1, np.nan]], [(0,)], "NaN"),
         ([[1j]], [(0,)], "real"),
     ],
 )
