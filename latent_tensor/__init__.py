@@ -14,17 +14,20 @@ if TYPE_CHECKING:
     )
     from latent_tensor.decompose import (
         cp,
+        cur,
         dmrg,
         hierarchical_tucker,
         multiview_power_method,
         power_method,
         tensor_train,
+        tt_cross,
         tucker,
         whitened_power_method,
     )
-    from latent_tensor.linalg import whiten
+    from latent_tensor.linalg import maxvol, whiten
     from latent_tensor.loading import load
     from latent_tensor.models.communities.estimator import CommunityModel
+    from latent_tensor.models.projection.estimator import TensorProjection
     from latent_tensor.models.topics.estimator import TopicModel
     from latent_tensor.models.topics.sweep import sweep_topics
     from latent_tensor.moments import WordMoments
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
     from latent_tensor.sketching import TensorSketch
     from latent_tensor.tensors import (
         CP,
+        CUR,
         HierarchicalTucker,
         SparseTensor,
         TensorNetwork,
@@ -44,12 +48,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CP",
+    "CUR",
     "CommunityModel",
     "Corpus",
     "Graph",
     "HierarchicalTucker",
     "SparseTensor",
     "TensorNetwork",
+    "TensorProjection",
     "TensorRing",
     "TensorSketch",
     "TensorTrain",
@@ -59,9 +65,11 @@ __all__ = [
     "Tucker",
     "WordMoments",
     "cp",
+    "cur",
     "dmrg",
     "hierarchical_tucker",
     "load",
+    "maxvol",
     "multiview_power_method",
     "online_power_method",
     "power_method",
@@ -70,6 +78,7 @@ __all__ = [
     "read_tensor",
     "sweep_topics",
     "tensor_train",
+    "tt_cross",
     "tucker",
     "whiten",
     "whitened_power_method",
@@ -77,12 +86,14 @@ __all__ = [
 
 _MODULES = {
     "CP": "tensors",
+    "CUR": "tensors",
     "CommunityModel": "models.communities.estimator",
     "Corpus": "data",
     "Graph": "data",
     "HierarchicalTucker": "tensors",
     "SparseTensor": "tensors",
     "TensorNetwork": "tensors",
+    "TensorProjection": "models.projection.estimator",
     "TensorRing": "tensors",
     "TensorSketch": "sketching",
     "TensorTrain": "tensors",
@@ -92,9 +103,11 @@ _MODULES = {
     "Tucker": "tensors",
     "WordMoments": "moments",
     "cp": "decompose",
+    "cur": "decompose",
     "dmrg": "decompose",
     "hierarchical_tucker": "decompose",
     "load": "loading",
+    "maxvol": "linalg",
     "multiview_power_method": "decompose",
     "online_power_method": "moments.online",
     "power_method": "decompose",
@@ -103,6 +116,7 @@ _MODULES = {
     "read_tensor": "data",
     "sweep_topics": "models.topics.sweep",
     "tensor_train": "decompose",
+    "tt_cross": "decompose",
     "tucker": "decompose",
     "whiten": "linalg",
     "whitened_power_method": "decompose",

@@ -36,6 +36,10 @@ def load(path: str | os.PathLike[str], *, tokenizer: "Tokenizer | None" = None) 
 
             communities.restore(graph_model := CommunityModel(), archive)
             return graph_model
+        if archive.kind == "TensorProjection":
+            from latent_tensor.models.projection.estimator import TensorProjection
+
+            return TensorProjection._from_archive(archive)
     except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise ValueError(f"{path} is damaged: {cause}.") from None

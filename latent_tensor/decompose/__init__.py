@@ -1,5 +1,6 @@
 """Decompositions of tensors."""
 
+from latent_tensor.decompose.cur import cur
 from latent_tensor.decompose.multilinear.fit import tucker
 from latent_tensor.decompose.multilinear.hierarchical import hierarchical_tucker
 from latent_tensor.decompose.polyadic.diagnostics import (
@@ -12,6 +13,7 @@ from latent_tensor.decompose.polyadic.uniqueness import Uniqueness, kruskal_uniq
 from latent_tensor.decompose.symmetric.multiview import multiview_power_method
 from latent_tensor.decompose.symmetric.power import power_method
 from latent_tensor.decompose.symmetric.whitened import whitened_power_method
+from latent_tensor.decompose.trains.cross import tt_cross
 from latent_tensor.decompose.trains.dmrg import dmrg
 from latent_tensor.decompose.trains.svd import tensor_train
 
@@ -19,6 +21,7 @@ __all__ = [
     "Uniqueness",
     "core_consistency",
     "cp",
+    "cur",
     "dmrg",
     "factor_match_score",
     "hierarchical_tucker",
@@ -27,6 +30,7 @@ __all__ = [
     "power_method",
     "sweep_ranks",
     "tensor_train",
+    "tt_cross",
     "tucker",
     "whitened_power_method",
 ]

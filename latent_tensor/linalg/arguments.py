@@ -19,3 +19,10 @@ def as_tolerance(value: Any, name: str = "tol") -> float:
     if isinstance(value, numbers.Real) and 0 <= float(value) < math.inf:
         return float(value)
     raise ValueError(f"{name} must be a number from 0 up, not {value!r:.40}.")
+
+
+def as_shape(shape: Any, least: int = 1) -> tuple[int, ...]:
+    """The sizes of one mode or more."""
+    if isinstance(shape, str) or not hasattr(shape, "__len__") or len(shape) == 0:
+        raise ValueError(f"shape must list the size of one mode or more, not {shape!r:.40}.")
+    return tuple(as_count(size, "The size of a mode", least, 2**63 - 1) for size in shape)

@@ -3,6 +3,7 @@
 from latent_tensor.tensors.algebra import Implicit, implicit
 from latent_tensor.tensors.contraction import Contractible, Projected, Symmetric, along
 from latent_tensor.tensors.cp import CP
+from latent_tensor.tensors.cur import CUR
 from latent_tensor.tensors.dense import Dense, khatri_rao
 from latent_tensor.tensors.format import Format
 from latent_tensor.tensors.modes import contract, fibres, fold, mode_product, mode_products, unfold
@@ -18,6 +19,7 @@ from latent_tensor.tensors.tucker import Tucker
 
 __all__ = [
     "CP",
+    "CUR",
     "Contractible",
     "Dense",
     "DenseSymmetric",
