@@ -13,6 +13,8 @@ from latent_tensor.decompose.polyadic.uniqueness import Uniqueness, kruskal_uniq
 from latent_tensor.decompose.symmetric.multiview import multiview_power_method
 from latent_tensor.decompose.symmetric.power import power_method
 from latent_tensor.decompose.symmetric.whitened import whitened_power_method
+from latent_tensor.decompose.trains.als import tt_als
+from latent_tensor.decompose.trains.completion import tt_complete
 from latent_tensor.decompose.trains.cross import tt_cross
 from latent_tensor.decompose.trains.dmrg import dmrg
 from latent_tensor.decompose.trains.svd import tensor_train
@@ -30,6 +32,8 @@ __all__ = [
     "power_method",
     "sweep_ranks",
     "tensor_train",
+    "tt_als",
+    "tt_complete",
     "tt_cross",
     "tucker",
     "whitened_power_method",

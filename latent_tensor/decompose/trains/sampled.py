@@ -1,0 +1,119 @@
+"""Least-squares steps on fibres drawn by their leverage scores."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from latent_tensor.decompose.polyadic.sampled import _DenseFibres, _SparseFibres
+from latent_tensor.decompose.trains.exact import Steps, measured_loss
+from latent_tensor.decompose.trains.sweeps import Cores, Partial
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.least_squares import solve_rows
+from latent_tensor.sketching.train_rows import SliceSampler, draw_fibres, rows_at
+from latent_tensor.tensors.entries import sum_entries
+from latent_tensor.tensors.format import check_cells
+from latent_tensor.tensors.networks.cores import entries
+from latent_tensor.tensors.sparse import SparseTensor
+from latent_tensor.tensors.target import Target, as_target
+
+Loss = Callable[[Cores, int], float]
+
+# Each core adds about its unknowns over its rows to the squared error. Together they may add this.
+_EXCESS = 0.06
+# Sweeps use a share of the rows until one leaves over `_SLOW` of the squared error. With all rows,
+# one that leaves over `_SETTLED`, beside what the further rows account for, is the last.
+_COARSE, _LEAST_ROWS, _SLOW, _SETTLED = 0.25, 4, 0.8, 0.98
+# An array of more cells is judged on a probe, if its weight is spread over enough of the probe.
+_READ_WHOLE, _PROBE, _SPREAD = 2**24, 2**14, 200
+
+
+def n_rows(n_samples: int | None, order: int, n_unknowns: int) -> int:
+    """How many rows a step has, for so many unknowns in a slice."""
+    return n_samples or math.ceil(order * n_unknowns / _EXCESS)
+
+
+def solved(gram: np.ndarray, products: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The core whose flat slices x have gram @ x = products[i]."""
+    slices, products = np.empty(products.shape), np.ascontiguousarray(products)
+    solve_rows(gram, products, slices, False, slices)
+    return np.ascontiguousarray(slices.reshape(-1, shape[0], shape[2]).swapaxes(0, 1))
+
+
+def probed(array: Any, rng: np.random.Generator) -> tuple[Target, Loss] | None:
+    """A large array that is neither checked nor copied, and its error on a uniform sample."""
+    plain = isinstance(array, np.ndarray) and not np.ma.isMaskedArray(array)
+    if not plain or array.size <= _READ_WHOLE or not array.flags.c_contiguous:
+        return None
+    array, cells = np.asarray(array), np.sort(rng.integers(array.size, size=_PROBE))
+    probe = as_target(array.reshape(-1)[cells]).complete()
+    if probe.scale != 1 or probe.norm**4 <= _SPREAD * np.square(np.square(probe.tensor)).sum():
+        return None
+    indices = np.column_stack(np.unravel_index(cells, array.shape))
+
+    def loss(cores: Cores, _: int) -> float:
+        residuals = entries(cores, indices, Cpu()) - probe.tensor
+        return float(residuals @ residuals) / probe.norm**2
+
+    return Target(array, probe.norm * (array.size / _PROBE) ** 0.5), loss
+
+
+class SampledSteps(Steps):
+    """Fresh fibres for every step. `loss` stands in for a pass over the data."""
+
+    def __init__(
+        self,
+        target: Target,
+        loss: Loss | None,
+        n_samples: int | None,
+        rng: np.random.Generator,
+        device: Cpu,
+    ) -> None:
+        self._target, self._loss, self._rng, self._device = target, loss, rng, device
+        self._n_samples, self._share, self._slack = n_samples, _COARSE, 1.0
+        sparse = isinstance(target.tensor, SparseTensor)
+        self._fibres = (_SparseFibres if sparse else _DenseFibres)(target.tensor, device)
+        self._before = Partial[list[SliceSampler]]([], lambda x, c, _: [*x, SliceSampler(c)])
+        self._after = Partial[list[SliceSampler]]([], lambda x, c, _: [*x, SliceSampler(c.T)])
+
+    def solve(self, cores: Cores, mode: int) -> np.ndarray:
+        shape, (left, _, right) = self._target.shape, cores[mode].shape
+        others, most = (
+            shape[:mode] + shape[mode + 1 :],
+            n_rows(self._n_samples, len(shape), left * right),
+        )
+        count = min(most, max(int(self._share * most), _LEAST_ROWS * left * right))
+        check_cells((min(count, math.prod(others)), max(left * right, len(shape))), "A sample")
+        if math.prod(others) <= count:
+            indices = np.ascontiguousarray(np.indices(others).reshape(len(others), -1).T)
+            weights = np.ones(len(indices))
+        else:
+            sides = self._before(cores[:mode]), self._after(cores[:mode:-1])
+            indices, weights = sum_entries(
+                draw_fibres(*sides, count, self._rng), np.ones(count), others
+            )
+        rows, probabilities = rows_at(cores, mode, indices)
+        if math.prod(others) > count:
+            weights /= count * probabilities
+        weighted = rows * weights[:, None]
+        with np.errstate(invalid="ignore", over="ignore"):
+            products = self._fibres.times(mode, indices, weighted)
+        if not np.isfinite(products).all():
+            raise ValueError("The tensor has NaN or infinity, and this method needs every entry.")
+        if not products.any():  # only empty fibres were drawn, which must not end the fit
+            return cores[mode]
+        return solved(weighted.T @ rows, products, cores[mode].shape)
+
+    def loss(self, cores: Cores, centre: int) -> float:
+        if self._loss:
+            return self._loss(cores, centre)
+        return measured_loss(self._target, cores, centre, self._device)
+
+    def settled(self, before: float, after: float) -> bool:
+        if self._share == 1:
+            slack, self._slack = self._slack, 1.0
+            return after * slack > _SETTLED * before
+        if after > _SLOW * before:
+            self._share, self._slack = 1, 1 + _EXCESS / _COARSE
+        return False
