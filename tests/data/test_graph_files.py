@@ -134,9 +134,9 @@ def test_a_file_says_what_kind_of_graph_it_holds(read, text, kind, n_edges):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no edges"),
+        ("", "no table"),
         ("source,target\n", "no edges"),
-        ("a\nb\n", "No line has two ids"),
+        ("a\nb\n", "No line has two cells"),
         ("Id,Label\na,A\nb,B\n", "describe nodes"),
         ("tom,ann\na,b\nb,c\n", "may be a header or an edge"),
         ("a b\nb c\nNew York c\n", "Line 3 has 3 cells"),

@@ -172,7 +172,7 @@ def test_another_encoding_is_read_when_named(write):
         ("t.csv", "key,story\n1,a, b\n2,c, d, e\n3,f\n4,g\n", {}, "line 2.*2 cells"),
         ("t.csv", "document,cat\nd1,2\nd2,0\n", {}, "plainly the text"),
         ("t.csv", "", {}, "empty"),
-        ("t.csv", "id,text\n", {}, "no documents"),
+        ("t.csv", "id,text\n", {}, "no rows"),
         ("t.jsonl", '{"text": "a"}\n{"text"\n', {}, "line 2"),
         ("t.jsonl", "[" * 100_000, {}, "nested"),
         ("t.jsonl", json.dumps({"text": 1}), {}, "numbers"),

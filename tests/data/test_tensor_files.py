@@ -76,6 +76,9 @@ def test_blocks_join_exactly_and_a_fault_has_its_line(read, monkeypatch):
         ("x.npz", "text", "not a whole NumPy file"),
         ("x.mtx", "%%MatrixMarket matrix array real general\n99999 99999\n1\n", "promises"),
         ("x.csv", "a,b,value\n", "no entries"),
+        ("x.csv", "a,b,value\n1,2,3\n2,2,4\n#DIV/0!,1,5\n", "'a' holds #DIV/0!"),
+        ("x.csv", "#N/A,1,5\n1,2,3\n2,2,4\n", "holds #N/A"),
+        ("x.csv", "a,b,value\nx,y,1\nx,z,NA\nx,w,Inf\n", "infinity"),
         ("x.csv", "a,b,value\nx,y,1\nx,z,lots\nx,w,2\n", "values in 'value'.*'lots'"),
         ("x.csv", 'a,b,value\nx,y,"1,234"\n', "thousands or decimals"),
         ("x.csv", "a,b,value\nx,y,1\nx,,2\n", "'b' has no label"),
@@ -201,3 +204,18 @@ def test_the_kernel_reads_and_refuses_the_same_lines_as_numpy():
             np.testing.assert_array_equal(fast.columns, slow.columns)
             n_read += len(fast.columns[0])
     assert n_read > 100
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "well,day,mass\nid,days,kg\n1,7,0.5\n1,8,1.5\n2,7,2.5\n",
+        "well,day,mass\n,,(kg)\n1,7,0.5\n1,8,1.5\n2,7,2.5\n",
+        ",well,day,mass\n0,1,7,0.5\n1,1,8,1.5\n2,2,7,2.5\n",
+        '"well" "day" "mass"\n"1" "a" "x" 0.5\n"2" "a" "y" 1.5\n"3" "b" "x" 2.5\n',
+    ],
+)
+def test_a_row_of_units_and_a_column_of_row_numbers_change_nothing(read, text):
+    tensor = read("x.csv", text)
+    assert [labels.name for labels in tensor.labels] == ["well", "day"]
+    np.testing.assert_array_equal(tensor.to_dense(), [[0.5, 1.5], [2.5, 0]])

@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 from latent_tensor.data.graphs import layout as layouts
 from latent_tensor.data.graphs.first_row import is_header
 from latent_tensor.data.graphs.graph import counted
-from latent_tensor.data.graphs.layout import MARKED, SPACE, Layout, cut
+from latent_tensor.data.graphs.layout import MARKED, NOT_FAILED, SPACE, Layout, cut
 from latent_tensor.data.graphs.options import Options
 from latent_tensor.data.graphs.tables import EdgeTable
 from latent_tensor.data.readers.files import open_text
@@ -110,7 +110,8 @@ def _blocks(stream: IO[str]) -> Iterator[str]:
 def _parse_tidy(text: str, layout: Layout) -> Any:
     """Arrow's reading of a block whose rows are all of one width and well quoted, or None."""
     separator = layout.separator
-    if any(mark in text for mark in "#%/") and _matches(text, f"(?m)^(?:{layout.comment})"):
+    marked = layout.comment.replace(NOT_FAILED, "")  # Arrow cannot look ahead
+    if any(mark in text for mark in "#%/") and _matches(text, f"(?m)^(?:{marked})"):
         if '"' in text:
             return None
         text = re.sub(f"(?m)^(?:{layout.comment}).*", "", text)
@@ -168,7 +169,7 @@ def _parse_untidy(text: str, layout: Layout, first_line: int) -> Any:
                     break
             if _opens_quote(row := cut(line.rstrip("\n"), separator)):
                 raise ValueError(f"Line {number:,} opens a quote that is not closed.")
-        if extent(row) and (len(row) == layout.width or not re.match(MARKED, line)):
+        if extent(row) and (len(row) == layout.width or not re.match(NOT_FAILED + MARKED, line)):
             rows.append(_checked_row(row, layout, number))
     return _as_table(rows, layout.width)
 
@@ -184,8 +185,8 @@ def _checked_row(row: Row, layout: Layout, line: int) -> Row:
     if not 2 <= extent(row) <= layout.width or not may_be_short:
         raise ValueError(
             f"Line {line:,} has {counted(extent(row), 'cell')} where the table has "
-            f"{layout.width}: {layout.separator.join(row)[:60]!r}. Write one edge a line, with "
-            "quotes around an id that holds the separator; lists of neighbours are not read."
+            f"{layout.width}: {layout.separator.join(row)[:60]!r}. Put quotes around a cell "
+            "that holds the separator. Lists of varying length, as of neighbours, are not read."
         )
     return (row + [""] * layout.width)[: layout.width]
 

@@ -25,14 +25,10 @@ from latent_tensor.data.graphs.options import Options
 from latent_tensor.data.graphs.tables import weight_names
 from latent_tensor.data.readers.bags import read_numbers
 from latent_tensor.data.readers.files import open_bytes, open_text
+from latent_tensor.data.readers.market import check_count, market_header
 
 # Nodes that a file only claims cost memory all the same; past this, each must cost a byte of it.
 MAX_CLAIMED_NODES = 10_000_000
-# Some collections write the banner with one per cent sign.
-BANNER = re.compile(
-    r"%+ ?matrixmarket matrix (?P<layout>coordinate|array) "
-    r"(?P<field>real|double|integer|unsigned-integer|pattern) (?P<symmetry>general|symmetric)"
-)
 NAN = re.compile(rb"(?i)[\s>][+-]?nan[\s<\]]")
 CHARACTER = re.compile(r"&#(?:\d+|x[0-9a-fA-F]+);")
 LONG_ID = re.compile(r'"[^"]*"|\bid\s+(-?\d{16,})')
@@ -53,25 +49,13 @@ def read_matrix_market(path: Path, options: Options, encoding: str) -> Graph:
     """
     with open_text(path, encoding) as stream:
         lines = filter(str.strip, stream)
-        banner = BANNER.fullmatch(" ".join(next(lines, "").lower().split()))
-        sizes = next((line for line in lines if not line.lstrip().startswith("%")), "").split()
-        dense = banner is not None and banner["layout"] == "array"
-        if not banner or len(sizes) != 3 - dense or not all(map(str.isdecimal, sizes)):
-            raise ValueError(
-                "Expected a line such as '%%MatrixMarket matrix coordinate real symmetric' (or "
-                "integer, pattern, general), and then the sizes."
-            )
-        n, width = int(sizes[0]), int(sizes[1])
+        first = next(lines, "")
+        sizes = next((line for line in lines if not line.lstrip().startswith("%")), "")
+        (n, width), promised, dense, valued, symmetric = market_header(first, sizes)
         _check_claim(max(n, width), path.stat().st_size)
-        per_line = 1 if dense else 2 if banner["field"] == "pattern" else 3
+        per_line = 1 if dense else 2 + valued
         entries = read_numbers(stream, per_line, f"{counted(per_line, 'number')} a line")
-    symmetric = banner["symmetry"] == "symmetric"
-    promised = int(sizes[2]) if not dense else n * (n + 1) // 2 if symmetric else n * width
-    if len(entries) != promised or (symmetric and n != width):
-        raise ValueError(
-            f"The header promises {promised:,} entries of a {banner['symmetry']} {n:,} by "
-            f"{width:,} matrix, and there are {len(entries):,}. Copy it again, or correct it."
-        )
+    check_count(promised, len(entries))
     if dense:
         columns, rows = np.triu_indices(n) if symmetric else np.indices((width, n)).reshape(2, -1)
     else:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from latent_tensor.data.columns import plain
 from latent_tensor.data.graphs.names import is_usual, key, named_ends, two_kinds
 from latent_tensor.data.graphs.options import Options
-from latent_tensor.data.graphs.weights import NUMBER
+from latent_tensor.data.graphs.weights import GAPS, NUMBER
 from latent_tensor.data.readers.header import Row, extent
 
 SPACE = " "
@@ -18,6 +18,10 @@ SEPARATORS = "\t", ";", ",", "|", SPACE
 TITLE_ROWS, NEARLY_ALL = 10, 0.75
 # A mark with a word right after it may begin an id, as in a graph of hashtags.
 COMMENT, MARKED = r"[ \t]*(?:[#%](?:[ \t#%]|$)|//(?: |$))", r"[ \t]*[#%]"
+# What a spreadsheet writes for a formula that failed. It is a cell, and no comment.
+FAILED = r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC)!)"
+NOT_FAILED = rf"(?![ \t]*{FAILED})"
+_UNIT = r"[(\[].*[)\]]|[^\d\s.+-]\S{0,8}|-*"
 # NetworkX ends each line with a dict of the edge's attributes.
 ATTRIBUTES = re.compile(r"([ \t,;|])\{(?:'.*)?\}$", re.MULTILINE)
 WEIGHT = re.compile(r"'weight': (?:np\.\w+\()?([^,)}]+)")
@@ -81,8 +85,8 @@ def find_layout(head: list[str], options: Options) -> Layout:
     table = [row for row in rows.values() if extent(row) > 1]
     if not table:
         raise ValueError(
-            "No line has two ids, so there are no edges. Write an edge a line, with a comma, "
-            "semicolon, tab or space between its ends."
+            "No line has two cells, so there is no table. Put a comma, semicolon, tab or space "
+            "between the cells."
         )
     unmarked = [row for row in table if not re.match(MARKED, row[0])]
     later = unmarked[min(TITLE_ROWS, len(unmarked) // 2) :]
@@ -91,13 +95,20 @@ def find_layout(head: list[str], options: Options) -> Layout:
 
     # Cut at spaces, a title may hold the words from and to.
     at = _find_header(rows, width if separator == SPACE else max(map(len, table)), options)
-    is_header = at is not None
+    is_header = by_names = at is not None
+    marked = NOT_FAILED + MARKED
     if at is None:
-        candidates = {i: x for i, x in rows.items() if not numeric or not re.match(MARKED, x[0])}
+        candidates = {i: x for i, x in rows.items() if not (numeric and re.match(marked, x[0]))}
         at = _find_first(candidates, width, numeric)
         words = not any(map(is_number, rows[at][:2]))
         # pandas leaves the first name empty, above the index.
         is_header = (numeric and words) or (not rows[at][0] and bool(table[-1][0]))
+    has_units = False
+    if is_header and numeric and separator != SPACE and _all_numbers(later, width - 1):
+        above = [x for x in rows.get(at - 1, []) if x and not (is_number(x) or re.match(MARKED, x))]
+        if not by_names and len(above) == width and not all(map(is_usual, rows[at])):
+            at -= _are_units(rows[at], width)
+        has_units = _are_units(rows.get(at + 1, []), width)
     width = max(extent(rows[at]), min(width, len(rows[at]))) if is_header else width
     comments = [line for line in head[:at] if re.match(MARKED, line)]
     return Layout(
@@ -105,11 +116,23 @@ def find_layout(head: list[str], options: Options) -> Layout:
         width,
         rows[at],
         is_header,
-        at + 1,
-        f"{COMMENT}|{MARKED}" if numeric else COMMENT,
+        at + 1 + has_units,
+        f"{COMMENT}|{marked}" if numeric else COMMENT,
         _commented_names(comments[-1], separator, width, options) if comments else None,
         sum(i < at and not re.match(MARKED, row[0]) for i, row in rows.items()),
     )
+
+
+def _all_numbers(rows: list[Row], column: int) -> bool:
+    """Whether a column past the first two is filled with numbers alone."""
+    cells = [row[column] for row in rows if len(row) > column and plain(row[column]) not in GAPS]
+    return column > 1 and bool(cells) and all(map(is_number, cells))
+
+
+def _are_units(row: Row, width: int) -> bool:
+    """Whether a row below the header is one such as "-, days, (kg)"."""
+    fits = len(row) == width and plain(row[-1]) not in GAPS and not re.match(FAILED, row[-1])
+    return fits and all(re.fullmatch(_UNIT, cell) for cell in row)
 
 
 def _most_usual(sizes: list[int]) -> int:

@@ -68,7 +68,7 @@ def as_table(path: Path, rows: list[Row], text: str | None) -> pd.DataFrame:
     if len(header) > 1:
         body = [row for row in body if row != header]
     if not body:
-        raise ValueError(f"{path} has a header but no documents.")
+        raise ValueError(f"{path} has a header but no rows below it.")
     if text is None and not names_text(header, None) and _is_data(header, body[:HEAD_ROWS]):
         raise ValueError(
             f"{path} seems to have no header row. Add one; or name the text's column with text= "

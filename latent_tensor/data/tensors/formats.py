@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latent_tensor.data.graphs.formats import BANNER
 from latent_tensor.data.graphs.nodes import EXACT_FLOATS
 from latent_tensor.data.readers.files import open_text
+from latent_tensor.data.readers.market import check_count, market_header
 from latent_tensor.data.tensors.entries import Entries, Line, filled_lines, read_entries
 from latent_tensor.tensors.format import brief
 from latent_tensor.tensors.sparse import SparseTensor
@@ -30,40 +30,29 @@ def read_tns(path: Path, encoding: str) -> SparseTensor:
                 f"Line {start} needs an entry's indices, then its value: {first!r:.60}."
             )
         entries = read_entries(stream, start, Line(order, True, separator), None)
-    _check_count(promised, len(entries.values))
+    check_count(promised, len(entries.values))
     return _labelled(entries, shape or entries.shape)
 
 
 def read_matrix_market(path: Path, encoding: str) -> SparseTensor | np.ndarray:
     """A sparse matrix labelled from 1, or a dense one. SciPy's reader would take 1,5 for 1."""
     with open_text(path, encoding) as stream:
-        banner = BANNER.fullmatch(" ".join(next(filter(str.strip, stream), "").lower().split()))
-        line, text = next(filled_lines(stream), (0, ""))
-        dense, sizes = banner is not None and banner["layout"] == "array", text.split()
-        if not banner or len(sizes) != 3 - dense or not all(map(str.isdecimal, sizes)):
-            raise ValueError(
-                "Expected a line such as '%%MatrixMarket matrix coordinate real general' (or "
-                "array; integer, pattern; symmetric), and then the sizes."
-            )
-        valued = dense or banner["field"] != "pattern"
+        first = next(filter(str.strip, stream), "")
+        line, sizes = next(filled_lines(stream), (0, ""))
+        shape, promised, dense, valued, symmetric = market_header(first, sizes)
         entries = read_entries(stream, line + 1, Line(0 if dense else 2, valued, " "), 1)
-    indices, values = entries[:2]
-    n, width = shape = [int(size) for size in sizes[:2]]
-    symmetric = banner["symmetry"] == "symmetric"
-    if symmetric and n != width:
-        raise ValueError(f"A symmetric matrix cannot be {n:,} by {width:,}.")
+    (indices, values), (n, width) = entries[:2], shape
+    check_count(promised, len(values))
     if dense:
-        _check_count(n * (n + 1) // 2 if symmetric else n * width, len(values))
         if not symmetric:
             return values.reshape(width, n).T.copy()
         matrix = np.empty(shape)
         matrix[np.triu_indices(n)] = matrix.T[np.triu_indices(n)] = values
         return matrix
-    _check_count(int(sizes[2]), len(values))
     if symmetric:
         off = indices[:, 0] != indices[:, 1]
         indices, values = np.vstack([indices, indices[off, ::-1]]), np.append(values, values[off])
-    return _labelled(entries._replace(indices=indices, values=values), shape)
+    return _labelled(entries._replace(indices=indices, values=values), list(shape))
 
 
 def _sizes(rows: list[list[str]]) -> tuple[int, list[int] | None, int | None]:
@@ -80,14 +69,6 @@ def _sizes(rows: list[list[str]]) -> tuple[int, list[int] | None, int | None]:
             if order == len(shape) == len(rows[2]) - 1:
                 return 2, shape, count[0] if count else None
     return 0, None, None
-
-
-def _check_count(promised: int | None, found: int) -> None:
-    if promised not in (None, found):
-        raise ValueError(
-            f"The header promises {promised:,} entries, and there are {found:,}. Copy the file "
-            "again, or correct its header."
-        )
 
 
 def _labelled(entries: Entries, shape: list[int]) -> SparseTensor:

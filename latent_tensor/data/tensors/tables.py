@@ -1,6 +1,5 @@
 """Long tables in files: delimited text, Parquet and workbooks."""
 
-import re
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from latent_tensor.data.dates import as_times
 from latent_tensor.data.graphs import weights
 from latent_tensor.data.graphs.adjacency import NO_WEIGHTS
 from latent_tensor.data.graphs.edge_lists import read_edge_list
-from latent_tensor.data.graphs.layout import is_number
+from latent_tensor.data.graphs.layout import FAILED, is_number
 from latent_tensor.data.graphs.nodes import canonical_order, integers_if_lossless, plain_ids
 from latent_tensor.data.graphs.options import Options
 from latent_tensor.data.readers.tables import read_parquet, read_workbook
@@ -26,13 +25,6 @@ _DRESSED = (
     r"[+-]?[$€£¥] ?-?\d[\d.,]*|[+-]?\d[\d.,]*[ \xa0]?[€%]|"
     "[+-]?\\d{1,3}(?:[,. '\u2019\xa0\u202f]\\d{3})+(?:[.,]\\d+)?"
 )
-# The readers of tables speak of graphs and of documents.
-_REWORDED = {
-    "No line has two ids.*": "No line has two cells, so there are no entries.",
-    "one edge a line": "one entry a line",
-    "; lists of neighbours are not read": "",
-    "no documents": "no entries",
-}
 
 
 def read_long_table(
@@ -42,6 +34,8 @@ def read_long_table(
     frame = table_in(path, format, modes, encoding)
     if format == "parquet":
         return from_table(frame, modes, value)
+    if modes is None and (value is None or isinstance(value, str | bool)):
+        frame = _without_row_numbers(frame)
     numbers, faults = frame.copy(), {}
     for i, (name, column) in enumerate(frame.items()):
         if weights.holds_numbers(column := _ungrouped(column)):
@@ -64,24 +58,28 @@ def table_in(
     if format == "parquet":
         return read_parquet(path, None, encoding)
     names = [mode for mode in modes or () if isinstance(mode, str)]
-    try:
-        if format == "xlsx":
-            frame = read_workbook(path, names[0] if names else "value", encoding)
-            frame = frame.astype("string").apply(lambda x: x.str.strip()).replace("", pd.NA)
-            if all(map(is_number, frame.columns[-1:])):
-                raise ValueError("The sheet needs a header row that names each mode and the value.")
-        else:
-            # Positions keep the reader from asking whether the first row is a header.
-            source, target = names[:2] if len(names) > 1 else (0, 1)
-            table = read_edge_list(path, Options(source=source, target=target), encoding)
-            frame = table.frame if table.named else _with_names(table.frame)
-    except ValueError as error:
-        message = str(error)
-        for theirs, ours in _REWORDED.items():
-            message = re.sub(theirs, ours, message)
-        raise ValueError(message) from None
+    if format == "xlsx":
+        frame = read_workbook(path, names[0] if names else "value", encoding)
+        frame = frame.astype("string").apply(lambda x: x.str.strip()).replace("", pd.NA)
+        if all(map(is_number, frame.columns[-1:])):
+            raise ValueError("The sheet needs a header row that names each mode and the value.")
+    else:
+        # Positions keep the reader from asking whether the first row is a header.
+        source, target = names[:2] if len(names) > 1 else (0, 1)
+        table = read_edge_list(path, Options(source=source, target=target), encoding)
+        frame = table.frame if table.named else _with_names(table.frame)
     if not len(frame):
         raise ValueError(f"{path} has a header but no entries.")
+    return frame
+
+
+def _without_row_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas and R write them under an empty name. R's `write.table` leaves that name out."""
+    names, first = list(frame.columns), frame.iloc[:, 0]
+    if len(names) > 2 and names.count("") == 1 and "" in (names[0], names[-1]):
+        counted = first.iloc[:_SAMPLE_CELLS].fillna("").str.fullmatch(r"\d+").all()
+        if counted and first.is_unique:
+            return frame.iloc[:, 1:].set_axis([name for name in names if name], axis=1)
     return frame
 
 
@@ -116,6 +114,11 @@ def _ungrouped(column: pd.Series) -> pd.Series:
 def _as_categories(column: pd.Series) -> pd.Series:
     """Text in the order of the numbers or dates that it spells, or else of its characters."""
     codes, labels = pd.factorize(column)
+    if len(failed := labels[labels.str.fullmatch(FAILED)]):
+        raise ValueError(
+            f"The column {column.name!r:.40} holds {failed[0]}, where a spreadsheet's formula "
+            "failed. Correct or remove those rows."
+        )
     labels = integers_if_lossless(plain_ids(labels))
     order = canonical_order(labels)
     if labels.dtype.kind != "i":
