@@ -38,7 +38,7 @@ class Method:
 # `main.py` lists these names too, since --help loads no NumPy.
 METHODS = {
     "cp": Method("cp", ("rank", "tol", "max_iter", "nonnegative", "unlisted")),
-    "tucker": Method("tucker", ("rank", "tol", "max_iter"), ("rank", "tol"), True),
+    "tucker": Method("tucker", ("rank", "tol", "max_iter", "unlisted"), ("rank", "tol"), True),
     "power": Method("power_method", ("rank", "tol", "max_iter")),
 }
 _SWEEP, _SWEPT_RANKS = Method("sweep_ranks", ("nonnegative", "unlisted"), ()), range(1, 7)

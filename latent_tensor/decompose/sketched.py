@@ -5,6 +5,7 @@ is a projected gradient step on ‖sketch(T − model)‖², which is zero for a
 """
 
 import math
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,9 @@ _LEAST_GAIN = 3e-3  # as a share of the error, which is itself an estimate
 _EXACT = 1e-7  # least squares cannot tell smaller errors apart
 # A short sketch exaggerates some directions, and a full step along them overshoots.
 _CUT, _GROWTH = 0.5, 1.1
+# Numbers that a component needs for each index, to stand above the noise; and an error that may
+# come from having fewer.
+_NEEDED, _POOR = 20, 0.25
 
 
 def polish(
@@ -63,5 +67,12 @@ def polish(
     n_free = model.rank * (model.shape[0] if symmetric else sum(model.shape) - model.order + 1)
     spare = 1 - n_free / sketch.n_parameters
     history = tuple(error / spare if spare > 0 else math.nan for error in errors)
+    needed = _NEEDED * max(model.shape) * model.rank
+    if sketch.n_parameters < needed and not history[-1] < _POOR:
+        warnings.warn(
+            f"The sketch is too short for rank {model.rank}, so the fit may be its noise. Make "
+            f"length times n_repetitions {needed:,} or more; it is {sketch.n_parameters:,}.",
+            stacklevel=3,
+        )
     weights, labels = model.weights * norm, sketch.labels
     return replace(model, weights=weights, labels=labels, history=history, converged=converged)

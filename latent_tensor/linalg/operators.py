@@ -9,6 +9,8 @@ from scipy import sparse
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import Array, Device
 
+_PROBES, _ASYMMETRY = 4, 1e-4  # an implicit matrix may round in float32, or cancel
+
 
 class SymmetricOperator(Protocol):
     """Anything with `operator @ block`: an array, a SciPy matrix or operator, an implicit moment.
@@ -26,7 +28,7 @@ class SymmetricOperator(Protocol):
 
 
 def as_operator(matrix: Any) -> SymmetricOperator:
-    """Check the shape of any operator, and the entries of an explicit one."""
+    """Check the shape of any operator, and the symmetry of all but the models' own."""
     if not hasattr(matrix, "dtype"):
         matrix = np.asarray(matrix)
     shape = tuple(matrix.shape)
@@ -35,12 +37,21 @@ def as_operator(matrix: Any) -> SymmetricOperator:
     if isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
         matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else np.asarray(matrix)
         matrix = matrix.astype(np.result_type(matrix.dtype, np.float32), copy=False)
-        largest = abs(matrix).max()
-        if not np.isfinite(largest):
-            raise ValueError("The matrix holds NaN or infinity.")
-        if abs(matrix - matrix.T).max() > np.finfo(matrix.dtype).eps ** 0.5 * largest:
-            raise ValueError("The matrix is not symmetric. Average it with its transpose.")
+        _check_symmetric(matrix, np.finfo(matrix.dtype).eps ** 0.5)
+    elif not hasattr(matrix, "device"):
+        probes = np.random.default_rng(0).standard_normal((shape[0], _PROBES))
+        _check_symmetric(probes.T @ (matrix @ probes), _ASYMMETRY)
     return matrix
+
+
+def _check_symmetric(matrix: Any, tolerance: float) -> None:
+    largest = abs(matrix).max()
+    if not np.isfinite(largest):
+        raise ValueError("The matrix holds NaN or infinity.")
+    if abs(matrix - matrix.T).max() > tolerance * largest:
+        raise ValueError(
+            "The matrix is not symmetric. Average it with its transpose, as lt.tensors.sym does."
+        )
 
 
 def device_of(operand: object) -> Device:

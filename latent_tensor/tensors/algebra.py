@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from latent_tensor.linalg import Whitening
-from latent_tensor.tensors.contraction import Contractible, other_factors
+from latent_tensor.tensors.contraction import Contractible, contracted, other_factors
 from latent_tensor.tensors.dense import Dense
 from latent_tensor.tensors.format import as_real, brief, check_cells
 from latent_tensor.tensors.modes import mode_products
@@ -109,12 +109,16 @@ class Implicit(ABC):
 
     def _to_dense(self) -> np.ndarray:
         size, *rest = self.shape
-        dense, step = np.empty((size, math.prod(rest))), 1 + _FIBRE_BLOCK // sum(self.shape)
+        dense, step = np.empty((size, math.prod(rest))), 1 + _FIBRE_BLOCK // self._set_size()
         for start in range(0, dense.shape[1], step):
             cells = np.unravel_index(range(dense.shape[1])[start : start + step], rest)
             units = [1.0 * (np.arange(n)[:, None] == c) for n, c in zip(rest, cells, strict=True)]
             dense[:, start : start + step] = self._contract([np.zeros((size, 0)), *units], 0)
         return dense.reshape(self.shape)
+
+    def _set_size(self) -> int:
+        """The numbers that a contraction holds for each set of vectors."""
+        return sum(self.shape)
 
     def _terms(self) -> tuple[tuple[float, "Implicit"], ...]:
         return ((1.0, self),)
@@ -243,7 +247,7 @@ class _Wrapped(Implicit):
         return tuple(self.tensor.shape)
 
     def _contract(self, factors: Matrices, mode: int) -> np.ndarray:
-        return self.tensor.contract(factors, mode)
+        return contracted(self.tensor, factors, mode)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -262,6 +266,10 @@ class _Mapped(Implicit):
         lifted = once(np.matmul, bases, others)
         lifted.insert(mode, self.bases[mode])
         return self.bases[mode].T @ self.tensor._contract(lifted, mode)
+
+    def _set_size(self) -> int:
+        # As many sets as a basis has columns take no more room than the bases.
+        return min(self.tensor._set_size(), 1 + _FIBRE_BLOCK // max(self.shape))
 
 
 def without(items: Sequence[Result], position: int) -> list[Result]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
 from latent_tensor.kernels.device import Array, Device
 from latent_tensor.linalg.operators import device_of
 
@@ -86,6 +88,16 @@ class Projected(Symmetric):
 def along(tensor: Contractible, vectors: Array) -> Array:
     """T(I, v, …, v) for each column v."""
     return tensor.contract([vectors] * len(tensor.shape), 0)
+
+
+def contracted(tensor: Contractible, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
+    """`tensor.contract` from and to NumPy's float64, wherever it computes."""
+    device = device_of(tensor)
+    moved = {id(factor): device.xp.asarray(factor) for factor in factors}  # equal ones stay one
+    images = device.to_host(tensor.contract([moved[id(factor)] for factor in factors], mode))
+    if not np.isfinite(images).all():
+        raise ValueError("The tensor holds NaN or infinity, and this method needs every entry.")
+    return images.astype(float, copy=False)
 
 
 def other_factors(shape: tuple[int, ...], factors: Sequence[Array], mode: int) -> list[Array]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.tensors.compressed import Compressed
-from latent_tensor.tensors.contraction import Contractible
+from latent_tensor.tensors.contraction import Contractible, contracted
 from latent_tensor.tensors.dense import Dense
-from latent_tensor.tensors.format import as_real, brief, frobenius
+from latent_tensor.tensors.format import as_real, brief, check_cells, frobenius
 from latent_tensor.tensors.sparse import SparseTensor
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Data with a norm between these are used where they lie: their fourth powers are safe.
 _SAFE_NORMS = 1e-30, 1e30
+_NOTHING = "Every entry of the tensor is missing."
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,20 @@ class Target:
             )
         return self
 
+    def lists_observed(self, unlisted: str) -> bool:
+        """Read the option `unlisted`: whether a sparse tensor's other entries are missing."""
+        if unlisted not in ("zero", "missing"):
+            raise ValueError(f"unlisted must be 'zero' or 'missing', not {unlisted!r:.40}.")
+        if unlisted == "zero":
+            return False
+        if not isinstance(self.tensor, SparseTensor):
+            raise ValueError(
+                "Only a sparse tensor has unlisted entries. In an array, mark gaps by NaN."
+            )
+        if not self.tensor.n_entries or (self.missing is not None and self.missing.all()):
+            raise ValueError(_NOTHING)
+        return True
+
     def on(self, device: Cpu) -> Contractible:
         """`tensor`, ready to be contracted many times by the device's threads."""
         if isinstance(self.tensor, np.ndarray):
@@ -71,12 +86,14 @@ def as_target(data: Any) -> Target:
     elif isinstance(data, Contractible):
         norm = float(data.norm()) if hasattr(data, "norm") else math.nan
         target = Target(data, norm, labels=getattr(data, "labels", None))
-        if 0 < norm < _SAFE_NORMS[0] or _SAFE_NORMS[1] < norm < math.inf:
-            target = replace(target, tensor=_Divided(data, norm), norm=1.0, scale=norm)
+        size = 0.0 if len(data.shape) < 2 else _rough_norm(data) if math.isnan(norm) else norm
+        if 0 < size < _SAFE_NORMS[0] or _SAFE_NORMS[1] < size < math.inf:
+            scaled = data / size if hasattr(data, "__truediv__") else _Divided(data, size)
+            target = replace(target, tensor=scaled, norm=norm / size, scale=size)
     else:
         target = _of_values(as_real(data))
-        if target.missing is not None and target.missing.all():
-            raise ValueError("Every entry of the tensor is missing.")
+    if target.missing is not None and target.missing.all():
+        raise ValueError(_NOTHING)
     if not target.shape or 0 in target.shape:
         raise ValueError(f"A tensor needs a mode, and no empty one; not {brief(target.shape)}.")
     return target
@@ -93,6 +110,14 @@ class _Divided:
 
     def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
         return self.tensor.contract(factors, mode) / self.divisor
+
+
+def _rough_norm(tensor: Contractible) -> float:
+    """From one contraction with Gaussian vectors."""
+    rng, shape = np.random.default_rng(0), tuple(tensor.shape)
+    check_cells((sum(shape),), "A set of vectors")
+    probes = {size: rng.standard_normal((size, 1)) for size in shape}
+    return frobenius(contracted(tensor, [probes[size] for size in shape], 0))
 
 
 def _of_values(values: np.ndarray) -> Target:

@@ -199,3 +199,7 @@ def test_fluorescence_with_gaps_is_fitted_on_what_was_measured(corpora):
     array = np.load(corpora.parent / "tensors" / "dorrit.npz")["X"]
     found = lt.cp(array, 4)
     assert found.error == pytest.approx(error_of(found, array)) and found.error < 0.2951
+
+
+def test_a_tiny_vector_in_a_format_is_its_own_component():
+    assert lt.cp(lt.CP([1e-100], [np.ones(4)]), 1).weights / 1e-100 == pytest.approx([2])

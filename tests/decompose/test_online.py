@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -70,3 +71,10 @@ def test_a_wide_stream_without_leading_directions_is_flagged():
 def test_bad_streams_are_refused(batches, message):
     with pytest.raises(ValueError, match=message):
         lt.online_power_method(batches, 1)
+
+
+def test_frames_give_their_labels_and_must_keep_their_order_of_columns():
+    frame = pd.DataFrame(np.random.default_rng(0).exponential(size=(50, 3)), columns=list("abc"))
+    assert lt.online_power_method([frame, frame], 1).factor(2).index.tolist() == list("abc")
+    with pytest.raises(ValueError, match="same order"):
+        lt.online_power_method([frame, frame[list("cba")]], 1)

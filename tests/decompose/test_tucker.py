@@ -204,7 +204,7 @@ def test_formats_and_implicit_tensors_are_fitted_as_their_arrays():
         (np.ones((2, 3)), {"tol": -1}, "tol must"),
         (np.ones((2, 3)) * 1j, {"rank": 1}, "real"),
         (np.full((2, 3), np.nan), {"rank": 1}, "missing"),
-        (Opaque((2, 3), print), {"tol": 0.1}, "norm"),
+        (Opaque((2, 3), lt.tensors.Dense(np.ones((2, 3))).contract), {"tol": 0.1}, "norm"),
     ],
 )
 def test_bad_input_is_refused(tensor, options, message):
@@ -219,3 +219,11 @@ def test_real_spectra_are_fitted_and_their_cp_rank_is_found():
     assert error(amino, lt.tucker(amino, 3)) <= slow_error(amino, [3] * 3) * (1 + 1e-7)
     assert error(dorrit, lt.tucker(dorrit, 4)) < 0.32
     assert lt.decompose.sweep_ranks(amino, range(2, 5), n_seeds=2).suggested.idxmax() == 3
+
+
+@pytest.mark.parametrize("fit", [lt.cp, lt.tucker])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_an_implicit_tensor_without_a_norm_may_have_any_scale(fit, scale):
+    truth = lt.datasets.make_cp((6, 7, 8), 2).truth
+    found = fit(Opaque(truth.shape, lambda *given: scale * truth.contract(*given)), 2)
+    np.testing.assert_allclose(found.to_dense() / scale, truth.to_dense(), atol=1e-4)

@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
+import latent_tensor as lt
 from latent_tensor.linalg import top_eigenpairs, whiten
 
 
@@ -54,3 +55,11 @@ def test_rank_stops_at_the_positive_eigenvalues(dtype, values, rank):
 def test_bad_input_is_refused(matrix, rank, message):
     with pytest.raises(ValueError, match=message):
         whiten(matrix, rank)
+
+
+def test_an_implicit_matrix_must_be_symmetric_too():
+    x, noise = np.random.default_rng(0).standard_normal((2, 200, 4))
+    crossed = lt.moments.cross_moment([x, x + noise])
+    with pytest.raises(ValueError, match="not symmetric"):
+        lt.whiten(crossed, 2)
+    assert lt.whiten(lt.tensors.sym(crossed), 2).rank == 2

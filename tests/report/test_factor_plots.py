@@ -6,14 +6,7 @@ import pytest
 import latent_tensor as lt
 from latent_tensor.datasets import make_cp
 
-plt = pytest.importorskip("matplotlib.pyplot")
-
-
-@pytest.fixture(autouse=True)
-def no_window():
-    plt.switch_backend("agg")
-    yield
-    plt.close("all")
+pytestmark = pytest.mark.usefixtures("no_window")
 
 
 def test_short_modes_are_bars_scales_are_lines_and_long_lists_show_their_largest():

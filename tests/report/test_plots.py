@@ -11,13 +11,7 @@ from latent_tensor.models.topics.sweep import TopicSweep
 from latent_tensor.report import plots
 
 plt = pytest.importorskip("matplotlib.pyplot")
-
-
-@pytest.fixture(autouse=True)
-def no_window():
-    plt.switch_backend("agg")
-    yield
-    plt.close("all")
+pytestmark = pytest.mark.usefixtures("no_window")
 
 
 def row_labels(ax):

@@ -84,3 +84,20 @@ def test_the_manual_runs_as_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
     assert np.allclose(names["coefficients"], np.arange(10))
+
+
+def test_a_sketch_too_short_for_the_rank_says_so():
+    sketch = lt.TensorSketch.from_tensor(lt.datasets.make_cp((20, 20, 20), 5).tensor, length=16)
+    with pytest.warns(UserWarning, match="too short for rank 5.*2,000 or more"):
+        lt.cp(sketch, 5, max_iter=5)
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150])
+def test_a_symmetric_sketch_may_have_any_scale(scale):
+    array = lt.CP([scale], [np.arange(1, 9) / 8] * 3).to_dense()
+    found = lt.power_method(lt.TensorSketch.from_tensor(array), 1)
+    np.testing.assert_allclose(found.to_dense() / scale, array / scale, atol=1e-5)
+
+
+def test_tucker_claims_no_error_for_a_sketch():
+    assert np.isnan(lt.tucker(lt.TensorSketch.from_tensor(np.ones((6, 6, 6))), 6).error)

@@ -71,3 +71,16 @@ def test_a_correction_of_a_huge_dimension_stays_implicit():
 def test_bad_operands_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_projection_of_long_modes_is_formed_from_few_vectors_at_a_time():
+    class Diagonal:
+        shape = (20_000,) * 3
+
+        def contract(self, factors, mode):
+            assert factors[1].size < 2**19
+            return factors[1] * factors[2]
+
+    basis = np.random.default_rng(0).standard_normal((20_000, 6))
+    expected = np.einsum("ni,nj,nk->ijk", basis, basis, basis)
+    np.testing.assert_allclose(implicit(Diagonal()).project(basis).to_dense(), expected)

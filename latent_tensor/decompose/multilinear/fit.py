@@ -14,6 +14,7 @@ from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.linalg.slabs import NARROW
+from latent_tensor.sketching import TensorSketch
 from latent_tensor.tensors import Tucker
 from latent_tensor.tensors.format import check_cells
 from latent_tensor.tensors.modes import memory_order
@@ -28,6 +29,7 @@ def tucker(
     rank: int | Sequence[int] | None = None,
     *,
     tol: float | None = None,
+    unlisted: str = "zero",
     max_iter: int = 500,
     random_state: int | np.random.Generator | None = 0,
     n_jobs: int | None = -1,
@@ -42,6 +44,7 @@ def tucker(
         rank: The core's size in every mode, or in each. It is clipped to what the shape allows.
         tol: The relative error to stay within, at ranks as low as are found. Beside `rank`, that
             is the most to keep, and `converged` is False if it is too little.
+        unlisted: What the entries that a sparse tensor does not list are: "zero" or "missing".
         max_iter: The most sweeps.
         random_state: The seed of the random subspaces.
         n_jobs: Threads. The result does not depend on their number.
@@ -54,13 +57,14 @@ def tucker(
     with open_cpu(n_jobs) as device:
         target = as_target(tensor if axes is None else tensor.transpose(axes))
         axes = axes or list(range(len(target.shape)))
-        if target.missing is not None and target.missing.all():
-            raise ValueError("Every entry of the tensor is missing.")
+        only_listed = target.lists_observed(unlisted)
+        if isinstance(tensor, TensorSketch):  # its entries are estimates: their error says nothing
+            target = replace(target, norm=math.nan)
         if tol is not None and math.isnan(target.norm):
-            raise ValueError("A tol needs the tensor's norm, which it does not know. Give a rank.")
+            raise ValueError("A tol needs the exact norm, which is not known. Give a rank.")
         ranks = None if rank is None else clip_ranks(_as_ranks(rank, axes), target.shape)
         check_cells((sum(target.shape), max(ranks or [1])), "A table of factors")
-        problem, scale, lifts = as_problem(target, rng, device)
+        problem, scale, lifts = as_problem(target, only_listed, rng, device)
         fit = _fit(problem, ranks and clip_ranks(ranks, problem.shape), tol, max_iter)
         lifted = [lift(factor) for lift, factor in zip(lifts, fit.factors, strict=True)]
         fit = orient(replace(fit, factors=lifted), device)

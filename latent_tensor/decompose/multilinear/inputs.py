@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from latent_tensor.decompose.multilinear.dense import DenseProblem
+from latent_tensor.decompose.multilinear.listed import ListedProblem
 from latent_tensor.decompose.multilinear.missing import MissingProblem
 from latent_tensor.decompose.multilinear.projected import ImplicitProblem, SparseProblem
 from latent_tensor.decompose.multilinear.refining import Problem
@@ -21,15 +22,22 @@ Lift = Callable[[np.ndarray], np.ndarray]
 # A block is formed whole if it has this few cells, or is no larger than its list of entries.
 _SMALL_CELLS, _CELLS_PER_ENTRY = 2**18, 8
 _FORMAT_CELLS = 2**23
+_FEW_OBSERVED = 0.15  # a share of the cells, up to which the observed entries are fitted as a list
 
 
 def as_problem(
-    target: Target, rng: np.random.Generator, device: Cpu
+    target: Target, only_listed: bool, rng: np.random.Generator, device: Cpu
 ) -> tuple[Problem, float, list[Lift]]:
     """The problem, the scale of its core, and each mode's map from its factor to the data's."""
     tensor, scale, gaps = target.tensor, target.scale, target.missing
     lifts: list[Lift] = [np.asarray] * len(target.shape)
-    if isinstance(tensor, SparseTensor):
+    if (observed := _observed(target, only_listed)) is not None:
+        observed, lifts = _without_empty_slices(observed)
+        if observed.n_entries <= _FEW_OBSERVED * observed.size:
+            return ListedProblem(observed, rng, device), scale, lifts
+        gaps = observed.with_values(np.ones(observed.n_entries)).to_dense() == 0
+        tensor, gaps = observed.to_dense(), gaps if gaps.any() else None
+    elif isinstance(tensor, SparseTensor):
         tensor, lifts = _without_empty_slices(tensor)
         if tensor.size <= max(_SMALL_CELLS, _CELLS_PER_ENTRY * tensor.n_entries):
             gaps = None if gaps is None else tensor.with_values(gaps * 1.0).to_dense()
@@ -50,6 +58,16 @@ def as_problem(
     else:
         return ImplicitProblem(tensor, weight, rng, device), scale, lifts
     return problem if gaps is None else MissingProblem(problem, np.flatnonzero(gaps)), scale, lifts
+
+
+def _observed(target: Target, only_listed: bool) -> SparseTensor | None:
+    """The observed entries, where they come as a list or are few."""
+    tensor, gaps = target.tensor, target.missing
+    if only_listed and gaps is not None:
+        return SparseTensor(tensor.indices[~gaps], tensor.values[~gaps], tensor.shape)
+    if isinstance(tensor, np.ndarray) and gaps is not None and gaps.mean() >= 1 - _FEW_OBSERVED:
+        return SparseTensor(np.argwhere(~gaps), tensor[~gaps], tensor.shape)
+    return tensor if only_listed else None
 
 
 def _without_empty_slices(tensor: SparseTensor) -> tuple[SparseTensor, list[Lift]]:

@@ -15,6 +15,25 @@ from latent_tensor.decompose.multilinear.refining import Fit, Problem, clip_rank
 _MANY_MISSING, _STAGE_SWEEPS, _STAGE_SETTLED = 0.05, 15, 0.05
 
 
+def fit_below(problem: Problem, ranks: Sequence[int]) -> Fit | None:
+    """A rough fit at the stage before these ranks, if there is one."""
+    if max(ranks) == 1:
+        return None
+    lower = clip_ranks([min(rank, max(ranks) * 2 // 3) for rank in ranks], problem.shape)
+    return refine(problem, problem.start(lower), _STAGE_SWEEPS, _STAGE_SETTLED)
+
+
+def shrinkage(problem: Problem, fit: Fit) -> float:
+    """The penalty on the fit's squared norm, which holds what the observed entries do not.
+
+    It is that of a prior in which the parameters share the data's variance equally, with the error
+    so far as noise. So it vanishes for an exact fit.
+    """
+    n_free = fit.core.size + sum(factor.size - factor.shape[1] ** 2 for factor in fit.factors)
+    unexplained = min(fit.loss / (problem.weight or 1.0), 1.0)
+    return unexplained * (n_free / math.prod(problem.shape))
+
+
 class MissingProblem(Problem):
     """Expectation–maximisation: fill the gaps from the fit, and sweep.
 
@@ -28,15 +47,14 @@ class MissingProblem(Problem):
 
     def start(self, ranks: Sequence[int], previous: Fit | None = None) -> Fit:
         many = len(self.gaps) / math.prod(self.shape) > _MANY_MISSING
-        if previous is None and many and max(ranks) > 1:
-            lower = clip_ranks([min(rank, max(ranks) * 2 // 3) for rank in ranks], self.shape)
-            previous = refine(self, self.start(lower), _STAGE_SWEEPS, _STAGE_SETTLED)
+        if previous is None and many:
+            previous = fit_below(self, ranks)
         if previous is not None:
             self._fill(self._estimate(previous))
         return self._observed(self.filled.start(ranks))
 
     def sweep(self, fit: Fit) -> Fit:
-        self._fill(self._estimate(fit))
+        self._fill(self._estimate(fit) * (1 - shrinkage(self, fit)))
         return self._observed(self.filled.sweep(fit))
 
     def ahead(self, fit: Fit, before: Fit, momentum: float) -> Fit:

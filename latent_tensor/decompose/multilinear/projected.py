@@ -6,11 +6,10 @@ from functools import cached_property
 from math import prod
 
 import numpy as np
-from scipy import sparse
 
 from latent_tensor.decompose.multilinear.refining import Fit, Problem
+from latent_tensor.decompose.multilinear.unfoldings import leading_vectors
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import split_rows
 from latent_tensor.linalg.truncation import orthonormalise, truncate
 from latent_tensor.tensors import Contractible, SparseTensor, Tucker
 from latent_tensor.tensors.format import brief
@@ -18,7 +17,7 @@ from latent_tensor.tensors.grouped import Grouped
 
 MAX_CORE_CELLS = 2**24
 _HELD_CELLS = 2**23  # of a projection: a larger one is made in pieces, and twice
-_START_STEPS, _SPARE, _RUN_ENTRIES = 4, 4, 2**16
+_SPARE = 4
 _BATCH = 1024  # sets of vectors in one contraction
 
 
@@ -33,6 +32,14 @@ def projection(tensor: Contractible, factors: Sequence[np.ndarray], mode: int) -
     return np.hstack(parts, dtype=float)
 
 
+def check_core(ranks: Sequence[int]) -> None:
+    if prod(ranks) > MAX_CORE_CELLS:
+        raise ValueError(
+            f"A core of shape {brief(tuple(ranks))} is past the limit of {MAX_CORE_CELLS:,} "
+            "numbers for a sparse or implicit tensor. Ask for a lower rank or a larger tol."
+        )
+
+
 class _Projected(Problem):
     resolution = 1e-14  # the loss is a difference of squared norms
 
@@ -45,11 +52,7 @@ class _Projected(Problem):
         """Improve one factor in place, and give the core."""
 
     def start(self, ranks: Sequence[int], previous: Fit | None = None) -> Fit:
-        if prod(ranks) > MAX_CORE_CELLS:
-            raise ValueError(
-                f"A core of shape {brief(tuple(ranks))} is past the limit of {MAX_CORE_CELLS:,} "
-                "numbers for a sparse or implicit tensor. Ask for a lower rank or a larger tol."
-            )
+        check_core(ranks)
         factors = [orthonormalise(self._guess(*pair))[0] for pair in enumerate(ranks)]
         return self.sweep(Fit(np.empty(ranks), factors, ()))
 
@@ -113,26 +116,7 @@ class SparseProblem(_Projected):
         return self.device.workers.map(lambda m: Grouped(self.tensor, [m]), range(len(self.shape)))
 
     def _guess(self, mode: int, rank: int) -> np.ndarray:
-        """The leading vectors of the unfolding, roughly."""
-        size = self.shape[mode]
-        fibres = Grouped(self.tensor, [m for m in range(len(self.shape)) if m != mode])
-        matrix = sparse.csr_array(
-            (fibres.values, fibres.indices[:, 0], fibres.starts), (len(fibres.heads), size)
-        )
-        # A fibre with one entry, as most have, adds only to the diagonal of the Gram matrix.
-        alone = np.diff(fibres.starts) == 1
-        first = fibres.starts[:-1][alone]
-        diagonal = np.bincount(fibres.indices[first, 0], fibres.values[first] ** 2, size)
-        matrix = matrix[~alone]
-        runs = split_rows(matrix.indptr, 1 + matrix.nnz // max(_RUN_ENTRIES, size))
-        parts = [matrix[run] for run in runs]
-        images = self.rng.standard_normal((size, min(size, rank + _SPARE)))
-        for _ in range(_START_STEPS):
-            basis = orthonormalise(images)[0]
-            images = sum((part.T @ (part @ basis) for part in parts), diagonal[:, None] * basis)
-        leading = truncate(images, rank=rank).basis
-        # Among tied directions the modes may choose ones that share no entry, and see only zeros.
-        return leading + self.rng.standard_normal(leading.shape) * (1e-3 / size**0.5)
+        return leading_vectors(self.tensor, mode, rank, self.rng)
 
     def _update(self, factors: list[np.ndarray], mode: int) -> np.ndarray:
         slices, size = self._slices[mode], self.shape[mode]

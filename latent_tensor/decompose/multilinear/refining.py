@@ -45,6 +45,7 @@ class Problem(ABC):
     resolution: float
     rng: np.random.Generator
     device: Cpu
+    n_observed = math.inf  # where it is so low that a core could outgrow it
 
     @abstractmethod
     def start(self, ranks: Sequence[int], previous: Fit | None = None) -> Fit:
@@ -68,7 +69,8 @@ class Problem(ABC):
         while True:
             ranks = clip_ranks([rank] * len(self.shape), self.shape)
             fit = refine(self, self.start(ranks, fit), max_iter, 1e-3, allowed)
-            if fit.loss <= allowed or ranks == clip_ranks(self.shape, self.shape):
+            full = ranks == clip_ranks(self.shape, self.shape) or fit.core.size >= self.n_observed
+            if fit.loss <= allowed or full:
                 return fit
             rank = math.ceil(1.4 * rank)
 

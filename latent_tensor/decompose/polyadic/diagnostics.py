@@ -51,7 +51,7 @@ def core_consistency(
         present = values > _DEPENDENT * values[0]
         bases.append(basis)
         inverses.append(axes.T * present / np.where(present, values, 1))
-    excess = _residual_core(target, model, bases, fit.lists_observed(unlisted, target), n_jobs)
+    excess = _residual_core(target, model, bases, target.lists_observed(unlisted), n_jobs)
     excess = mode_products(excess, inverses, n_jobs=n_jobs)
     return 100 * (1 - float(np.vdot(excess, excess)) / model.rank)
 

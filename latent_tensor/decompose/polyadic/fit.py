@@ -19,7 +19,7 @@ from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.sketching import TensorSketch
-from latent_tensor.tensors import CP, SparseTensor
+from latent_tensor.tensors import CP
 from latent_tensor.tensors.format import check_cells
 from latent_tensor.tensors.target import Target, as_target
 
@@ -59,7 +59,7 @@ def cp(
     rank, max_iter = as_count(rank, "rank", most=MAX_RANK), as_count(max_iter, "max_iter")
     tol, rng, target = as_tolerance(tol), as_generator(random_state), as_target(tensor)
     check_cells((sum(target.shape), rank), "Factors")
-    only_listed = lists_observed(unlisted, target)
+    only_listed = target.lists_observed(unlisted)
     partial = only_listed or target.missing is not None
     _check_choices(partial, nonnegative, symmetric, n_samples is not None)
     n_samples = None if n_samples is None else as_count(n_samples, "n_samples", least=rank)
@@ -110,7 +110,9 @@ def _first_factors(
     if start is not None:
         factors = [start.factors[0] * start.weights, *start.factors[1:]]
         return [np.array(abs(f) if nonnegative else f, order="C") for f in factors], True
-    if isinstance(target.tensor, np.ndarray) and target.missing is None and not nonnegative:
+    if isinstance(problem, PartialLeastSquares):
+        return problem.first_factors(rank, rng), False
+    if isinstance(target.tensor, np.ndarray) and not nonnegative:
         return compressed_start(target, rank, rng, problem.device), True
     return random_start(target.shape, rank, nonnegative, rng), False
 
@@ -151,16 +153,6 @@ def _in_order(found: CP) -> CP:
     for factor in factors:
         factor[:, weights == 0] = len(factor) ** -0.5
     return replace(found, weights=weights, factors=factors)
-
-
-def lists_observed(unlisted: str, target: Target) -> bool:
-    if unlisted not in ("zero", "missing"):
-        raise ValueError(f"unlisted must be 'zero' or 'missing', not {unlisted!r:.40}.")
-    if unlisted == "missing" and not isinstance(target.tensor, SparseTensor):
-        raise ValueError(
-            "Only a sparse tensor has unlisted entries. In an array, mark gaps by NaN."
-        )
-    return unlisted == "missing"
 
 
 def _check_choices(partial: bool, nonnegative: bool, symmetric: bool, sampled: bool) -> None:

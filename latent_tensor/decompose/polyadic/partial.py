@@ -10,11 +10,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from latent_tensor.decompose.multilinear.unfoldings import leading_vectors
+from latent_tensor.decompose.polyadic.starts import random_start
+from latent_tensor.decompose.polyadic.sweeps import Descent
 from latent_tensor.decompose.polyadic.updates import LeastSquares, RowSolver
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import Result, split_rows
 from latent_tensor.kernels.least_squares import solve_partial_rows
-from latent_tensor.tensors import CP
+from latent_tensor.tensors import CP, SparseTensor
 from latent_tensor.tensors.entries import group_by_mode
 from latent_tensor.tensors.target import Target
 
@@ -22,6 +25,7 @@ from latent_tensor.tensors.target import Target
 # so far were noise, fully up to this many entries for each component, and ever less above.
 _FEW_PER_COMPONENT = 10
 _ENTRIES_PER_RUN, _MAX_RUNS = 2**12, 32
+_FEW_OBSERVED, _STARTS, _START_SWEEPS, _START_TOLERANCE = 0.3, 3, 8, 1e-3
 
 
 class PartialLeastSquares(LeastSquares):
@@ -61,13 +65,43 @@ class PartialLeastSquares(LeastSquares):
     ) -> list[Result]:
         return self.device.workers.map(function, self._rows[mode].runs)
 
+    def first_factors(self, rank: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Where few entries are observed, components join in stages, from what the others leave.
+
+        From a random start, parts of a factor would settle on opposite signs, and stay there.
+        """
+        shape = self.target.shape
+        if not self._are_observed or len(self._indices) > _FEW_OBSERVED * math.prod(shape):
+            return random_start(shape, rank, self.nonnegative, rng)
+        rest = SparseTensor(self._indices, self._observed(), shape)
+        n_new, old = rank - rank // 2, [np.empty((size, 0)) for size in shape]
+        if rank > 1:
+            old = self.first_factors(rank // 2, rng)
+            rest = rest.with_values(rest.values - CP(None, old).at(rest.indices))
+        spans = [leading_vectors(rest, m, n_new, rng, sampled=True) for m in range(len(shape))]
+
+        def run(number: int) -> Descent:
+            new = random_start(shape, n_new, True, rng)
+            if number:
+                new = [span @ rng.standard_normal((span.shape[1], n_new)) for span in spans]
+            new = [abs(factor) if self.nonnegative else factor for factor in new]
+            new[0][:] = 0
+            start = [np.hstack(pair) for pair in zip(old, new, strict=True)]
+            return Descent(self, start).run(_START_SWEEPS, _START_TOLERANCE)
+
+        return min(map(run, range(_STARTS)), key=lambda descent: descent.loss).factors
+
     def measure(self, factors: Sequence[np.ndarray]) -> float:
         if not self._only_listed:
             return super().measure(factors)
-        values, missing = self.target.tensor.values, self.target.missing
-        observed = values if missing is None else values[~missing]
-        residual = CP(None, factors).at(self._indices) - observed
+        residual = CP(None, factors).at(self._indices) - self._observed()
         return float(residual @ residual)
+
+    def _observed(self) -> np.ndarray:
+        """The values at `_indices`, where those are the observed ones."""
+        tensor, missing = self.target.tensor, self.target.missing
+        values = tensor if isinstance(tensor, np.ndarray) else tensor.values
+        return values if missing is None else values[~missing]
 
 
 class _Rows:

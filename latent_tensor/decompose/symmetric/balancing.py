@@ -6,14 +6,14 @@ slices Sₖ of every mode have Σₖ Sₖ Sₖᵀ ∝ I, and whitening these sum
 """
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
-from latent_tensor.decompose.symmetric.deflation import contracted, unit
+from latent_tensor.decompose.symmetric.deflation import unit
 from latent_tensor.decompose.symmetric.orthogonal import NEGLIGIBLE
 from latent_tensor.tensors import Contractible, Dense
-from latent_tensor.tensors.algebra import Implicit
+from latent_tensor.tensors.algebra import implicit
+from latent_tensor.tensors.contraction import contracted
 from latent_tensor.tensors.format import check_cells, frobenius
 from latent_tensor.tensors.modes import multiply, unfold
 
@@ -23,19 +23,10 @@ _MAX_STEPS, _BALANCED = 60, 1e-3
 
 def project(tensor: Contractible, bases: Sequence[np.ndarray]) -> np.ndarray:
     """T(B₀, B₁, …) as an array."""
-    shape = tuple(basis.shape[1] for basis in bases)
-    check_cells(shape, "The whitened tensor")
+    check_cells(tuple(basis.shape[1] for basis in bases), "The whitened tensor")
     if isinstance(tensor, Dense):
         return multiply(tensor.array, [basis.T for basis in bases], tensor.device)
-    if isinstance(tensor, Implicit):
-        return tensor.project(*bases).to_dense()
-    core = np.empty(shape)
-    for index in product(*map(range, shape[1:-1])):
-        fixed = [basis[:, [i] * shape[-1]] for basis, i in zip(bases[1:-1], index, strict=True)]
-        np.moveaxis(core, 0, -2)[index] = bases[0].T @ contracted(
-            tensor, [bases[0], *fixed, bases[-1]], 0
-        )
-    return core
+    return implicit(tensor).project(*bases).to_dense()
 
 
 def leading_spans(

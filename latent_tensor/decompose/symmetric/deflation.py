@@ -1,15 +1,14 @@
 """Power steps from many starts on what a fit leaves of a symmetric tensor."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from latent_tensor.decompose.symmetric.orthogonal import NEGLIGIBLE
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.linalg.operators import device_of
 from latent_tensor.tensors import Contractible, Symmetric
+from latent_tensor.tensors.contraction import contracted
 from latent_tensor.tensors.format import frobenius
 from latent_tensor.tensors.symmetric import PackedSymmetric
 from latent_tensor.tensors.target import Target
@@ -60,16 +59,6 @@ class Remainder(Symmetric):
             overlaps = raised(self.vectors.T @ vectors, self.order - 1)
             images -= (self.vectors * self.weights) @ overlaps
         return images
-
-
-def contracted(tensor: Contractible, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
-    """`tensor.contract` from and to NumPy's float64, wherever it computes."""
-    device = device_of(tensor)
-    moved = {id(factor): device.xp.asarray(factor) for factor in factors}  # equal ones stay one
-    images = device.to_host(tensor.contract([moved[id(factor)] for factor in factors], mode))
-    if not np.isfinite(images).all():
-        raise ValueError("The tensor holds NaN or infinity, and this method needs every entry.")
-    return images.astype(float, copy=False)
 
 
 def raised(array: np.ndarray, exponent: int) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 
 from latent_tensor.decompose.polyadic.fit import cp
 from latent_tensor.decompose.symmetric.balancing import balance, leading_spans, project
-from latent_tensor.decompose.symmetric.deflation import contracted
 from latent_tensor.decompose.symmetric.power import power_method
 from latent_tensor.decompose.symmetric.whitened import as_mixture, check_independent
 from latent_tensor.kernels.cpu import Cpu
@@ -16,6 +15,7 @@ from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg import whiten
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.tensors import CP, Contractible, Dense
+from latent_tensor.tensors.contraction import contracted
 from latent_tensor.tensors.format import brief
 from latent_tensor.tensors.products import symmetrised
 from latent_tensor.tensors.target import Target, as_target

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from latent_tensor.decompose.symmetric.balancing import balance, leading_spans, project
-from latent_tensor.decompose.symmetric.deflation import Remainder, contracted
+from latent_tensor.decompose.symmetric.deflation import Remainder
 from latent_tensor.decompose.symmetric.fit import as_symmetric, formed, simultaneous_start
 from latent_tensor.decompose.symmetric.power import (
     MAX_ITER,
@@ -23,6 +23,7 @@ from latent_tensor.linalg.operators import as_operator, device_of
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.tensors import CP, Dense, Projected
 from latent_tensor.tensors.algebra import Implicit
+from latent_tensor.tensors.contraction import contracted
 from latent_tensor.tensors.format import frobenius
 from latent_tensor.tensors.products import symmetrised
 from latent_tensor.tensors.symmetric import check_symmetric

@@ -8,19 +8,21 @@ the same weight, and needs neither whitened nor shuffled data.
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from latent_tensor.decompose.symmetric.balancing import project
 from latent_tensor.decompose.symmetric.power import power_method
-from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.kernels.blas import single_threaded_blas
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.eigen import top_eigenpairs
 from latent_tensor.linalg.seeds import as_generator
-from latent_tensor.tensors import CP, Dense, OuterSum
+from latent_tensor.moments import builders
+from latent_tensor.moments.averages import Moment
+from latent_tensor.tensors import CP
+from latent_tensor.tensors.algebra import shared_labels
 from latent_tensor.tensors.format import as_real, check_cells
 from latent_tensor.tensors.products import symmetrised
 
@@ -53,97 +55,75 @@ def online_power_method(
         n_jobs: Threads. The result is the same for any number.
     """
     rank, order = as_count(rank, "rank"), as_count(order, "order", 3, 4)
-    rng, moment = as_generator(random_state), None
-    with open_cpu(n_jobs) as device:
-        for chunk in _chunks(batches):
+    rng, moment, names = as_generator(random_state), None, list[Any]()
+    with single_threaded_blas():
+        for chunk in _chunks(batches, names):
             moment = moment or _TrackedMoment(chunk, rank, order, cumulant)
-            moment.add(chunk, rng, device)
+            moment.add(chunk, rng, n_jobs)
         if moment is None:
             raise ValueError("The stream has no samples.")
         core = moment.tensor()
     found = power_method(core, rank, random_state=rng, n_jobs=n_jobs)
-    found = replace(found, weights=found.weights * moment.scale**order)
+    weights, labels = found.weights * moment.scale**order, tuple(names * order) or None
     if moment.whole:
-        return found
+        return replace(found, weights=weights, labels=labels)
     if len(core) > rank and moment.spectrum[rank - 1] < _CLEAR_GAP * moment.spectrum[-1]:
         warnings.warn(
             f"The samples have no {rank} directions that stand out, so components may be missed. "
             "Lower the rank, or give power_method the whole moment or a sketch of it.",
             stacklevel=2,
         )
-    return CP(found.weights, (moment.basis @ found.factors[0],) * order, converged=found.converged)
+    factors = (moment.basis @ found.factors[0],) * order
+    return CP(weights, factors, labels=labels, converged=found.converged)
 
 
 class _TrackedMoment:
-    """Σ z⊗…⊗z for z = (1, basisᵀ x). The leading one brings all the lower moments with it."""
+    """The moment of (x − shift) / `scale`, in the coordinates of `basis`."""
 
     def __init__(self, first: np.ndarray, rank: int, order: int, cumulant: bool) -> None:
-        size, self._order, self._cumulant = first.shape[1], order, cumulant
+        size, self._order = first.shape[1], order
+        self._build = builders.cumulant if cumulant else builders.moment
         self.whole = size <= max(_WHOLE_UP_TO[order], rank + _SPARE)
         self._width = size if self.whole else rank + _SPARE
         check_cells((self._width + 1,) * order, "The stream's moment")
-        # No shift changes a cumulant, and one to near the mean keeps its digits.
+        # No shift changes a cumulant, and the mean is no direction worth keeping.
         self._shift = first.mean(axis=0) if cumulant else 0
         self.scale = float(abs(first - self._shift).max()) or 1.0
-        self.basis = np.eye(size, size if self.whole else 0)
-        self.spectrum = np.zeros(0)
-        self._sums = np.zeros((self.basis.shape[1] + 1,) * order)
+        self.basis, self.spectrum = np.eye(size, self._width), np.zeros(self._width)
+        self._parts: list[Moment] = []  # none, and then one
 
-    def add(self, samples: np.ndarray, rng: np.random.Generator, device: Cpu) -> None:
+    def add(self, samples: np.ndarray, rng: np.random.Generator, n_jobs: int | None) -> None:
         samples = (samples - self._shift) / self.scale
         if not self.whole and samples.any():
             self._turn(samples, rng)
-        rows = np.pad(samples @ self.basis, ((0, 0), (1, 0)), constant_values=1)
-        if self._order == 3:
-            self._sums += OuterSum(rows, None, device).to_dense()
-        else:
-            self._sums += _fourth_powers(rows, device)
+        rows = samples if self.whole else samples @ self.basis
+        new = self._build(rows, self._order, n_jobs=n_jobs).materialise()
+        self._parts = [new.merge(*self._parts)]
 
     def tensor(self) -> np.ndarray:
-        """The moment or the cumulant, in the basis."""
-        corner = (0,) * self._order
-        moment, size = self._sums / self._sums[corner], len(self._sums) - 1
-        if size == 0:
+        if not self.whole and not self.spectrum.any():
             raise ValueError("The samples do not vary, so there is nothing to decompose.")
-        if not self._cumulant:
-            return moment[(slice(1, None),) * self._order]
-        centring = np.vstack([-moment[corner[1:]][1:], np.eye(size)])
-        central = project(Dense(moment), [centring] * self._order)
-        if self._order == 4:
-            covariance = centring.T @ moment[0, 0] @ centring
-            central -= 3 * np.multiply.outer(covariance, covariance)
-        return symmetrised(central)
+        return symmetrised(self._parts[0].to_dense())
 
     def _turn(self, samples: np.ndarray, rng: np.random.Generator) -> None:
         from scipy.sparse.linalg import aslinearoperator  # slow to import
 
         rows = aslinearoperator(np.vstack([(self.basis * self.spectrum**0.5).T, samples]))
         pairs = top_eigenpairs(rows.T @ rows, self._width, rng, _PASSES)
-        turn = np.pad(self.basis.T @ pairs.vectors, (1, 0))
-        turn[0, 0] = 1
-        self._sums = project(Dense(self._sums), [turn] * self._order)
+        turn = self.basis.T @ pairs.vectors
+        self._parts = [cast(Moment, part.project(turn)) for part in self._parts]
         self.basis = pairs.vectors
         self.spectrum = pairs.spectrum[: self.basis.shape[1]].clip(0)
 
 
-def _fourth_powers(rows: np.ndarray, device: Cpu) -> np.ndarray:
-    """Σ z⊗z⊗z⊗z, as the Gram matrix of each row's distinct pairs."""
-    first, second = np.triu_indices(rows.shape[1])
-    places = np.zeros((rows.shape[1],) * 2, int)
-    places[first, second] = places[second, first] = range(len(first))
+def _chunks(batches: Iterable[Any], names: list[Any]) -> Iterator[np.ndarray]:
+    """The same rows in runs of one length, in a buffer that the next run overwrites.
 
-    def gram(part: slice) -> np.ndarray:
-        columns = np.ascontiguousarray(rows[part].T)
-        pairs = columns[first] * columns[second]
-        return pairs @ pairs.T
-
-    return device.sum_rows(gram, rows.shape)[places][:, :, places]
-
-
-def _chunks(batches: Iterable[Any]) -> Iterator[np.ndarray]:
-    """The same rows in runs of one length, in a buffer that the next run overwrites."""
+    The columns of the first DataFrame are put in `names`.
+    """
     buffer, n_held = None, 0
     for batch in [batches] if len(getattr(batches, "shape", ())) == 2 else batches:
+        columns = getattr(batch, "columns", None)
         batch = sparse.csr_array(batch) if sparse.issparse(batch) else np.asanyarray(batch)
         batch = batch.reshape(1, -1) if batch.ndim == 1 else batch
         if batch.ndim != 2 or not batch.shape[1]:
@@ -153,6 +133,8 @@ def _chunks(batches: Iterable[Any]) -> Iterator[np.ndarray]:
             buffer = np.empty((min(_CHUNK_ROWS, max(64, _CHUNK_CELLS // size)), size))
         if size != buffer.shape[1]:
             raise ValueError(f"A batch has {size} columns, and the first had {buffer.shape[1]}.")
+        if isinstance(columns, pd.Index):
+            names[:] = shared_labels([tuple(names) or None, (columns,)]) or ()
         start = 0
         while start < n_rows:
             part: Any = batch[start : start + len(buffer) - n_held]
