@@ -10,7 +10,7 @@ from latent_tensor.kernels.runtime import kernel, regrouping_kernel
 def advance_rows(
     rows: np.ndarray, slices: np.ndarray, indices: np.ndarray, mode: int, out: np.ndarray
 ) -> None:
-    """out[e] = rows[e] @ slices[indices[e, mode]], where the last axes are padded to whole lanes."""
+    """out[e] = rows[e] @ slices[indices[e, mode]], with last axes padded to whole lanes."""
     _, length, width = slices.shape
     _, height, stride = rows.shape
     four = (0, LANES, 2 * LANES, 3 * LANES)

@@ -20,6 +20,7 @@ ROUNDING = (32 * _EPS) ** 2
 _SPARE, CLOSE, _MAX_STEPS = 8, 1e-3, 12
 # A start needs no spare vectors where all outside it weighs this share of its weakest direction.
 _CLEAR_GAP = 0.01
+_KERNEL_CELLS = 2**15  # from here our kernels outrun BLAS on long rows
 _FIRST_GUESS = 24  # of the rank, where only a tolerance is given
 
 
@@ -82,13 +83,16 @@ def truncate(
 def orthonormalise(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Q and R, by Cholesky where the columns are many entries long and far from dependent."""
     if len(columns) >= 128:
-        overlaps = columns.T @ columns
+        long_rows = columns.size > _KERNEL_CELLS and columns.flags.f_contiguous
+        overlaps = gram(columns.T[None], Cpu()) if long_rows else columns.T @ columns
         lengths = np.sqrt(overlaps.diagonal())
         if lengths.all():
             cosines = overlaps / lengths / lengths[:, None]
             if abs(cosines).sum(axis=0).max() < 1.9:  # by Gershgorin, a condition under 20
                 triangle = np.linalg.cholesky(cosines).T
-                return columns @ (np.linalg.inv(triangle) / lengths[:, None]), triangle * lengths
+                mix = np.linalg.inv(triangle) / lengths[:, None]
+                basis = times(mix.T, columns.T[None], Cpu())[0].T if long_rows else columns @ mix
+                return np.ascontiguousarray(basis), triangle * lengths
     basis, triangle = np.linalg.qr(columns)
     return basis, triangle
 

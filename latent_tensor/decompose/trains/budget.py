@@ -40,7 +40,7 @@ class Budget:
         return self.ranks[m + 1] if self.ranks else None
 
     def allowed(self, m: int, weight: float) -> float | None:
-        """What may go there of the `weight` that is left: an equal part of the unspent tolerance."""
+        """What may go there of the `weight` that is left: an equal part of what is unspent."""
         if self.tol is None:
             return None
         share = (min(self.tol, 1) ** 2 * (1 - _MARGIN) - self.lost) / (self.order - 1 - m)

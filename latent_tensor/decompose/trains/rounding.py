@@ -15,7 +15,7 @@ from latent_tensor.decompose.trains.budget import Budget
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.seeds import as_generator
-from latent_tensor.linalg.truncation import orthonormalise, truncate
+from latent_tensor.linalg.truncation import ROUNDING, truncate
 from latent_tensor.tensors.networks.cores import Cores, right_roots
 from latent_tensor.tensors.networks.gauge import from_left, from_right
 from latent_tensor.tensors.networks.powers import levelled, split_power, with_power
@@ -72,11 +72,13 @@ def _sketched(
     probes = random_cores([core.shape[1] for core in cores], widths, rng)
     sketches = [np.ones((1, 1))]
     for core, probe in zip(cores[:0:-1], probes[:0:-1], strict=True):
-        half = from_right(core, sketches[-1], device).reshape(len(core), -1)
+        half = from_right(core, sketches[-1]).reshape(len(core), -1)
         sketches.append(split_power(half @ probe.reshape(len(probe), -1).T)[0])
-    return _projected(
-        cores, power, sketches[:0:-1], lambda _, image: orthonormalise(image)[0], device
-    )
+
+    def spanning(_: int, image: np.ndarray) -> np.ndarray:
+        return truncate(image, allowed=ROUNDING * np.vdot(image.T, image.T), device=device).basis
+
+    return _projected(cores, power, sketches[:0:-1], spanning, device)
 
 
 def _projected(
@@ -88,6 +90,6 @@ def _projected(
         columns = from_left(carried, cores[m], device).reshape(-1, len(right))
         basis = choose(m, (right.T @ columns.T).T)
         result.append(basis.reshape(len(carried), -1, basis.shape[1]))
-        carried, own = split_power(basis.T @ columns)
+        carried, own = split_power(from_left(basis.T, columns, device))
         power += own
     return with_power([*result, from_left(carried, cores[-1])], power)

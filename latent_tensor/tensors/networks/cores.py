@@ -12,6 +12,7 @@ from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.lanes import LANES
 from latent_tensor.kernels.runtime import read_only
 from latent_tensor.linalg.roots import root
+from latent_tensor.linalg.slabs import thin_times, widened
 from latent_tensor.tensors.format import check_cells, frobenius
 from latent_tensor.tensors.networks.gauge import from_left, from_right
 from latent_tensor.tensors.networks.powers import levelled, split_power, times_power, with_power
@@ -19,6 +20,7 @@ from latent_tensor.tensors.networks.powers import levelled, split_power, times_p
 Cores: TypeAlias = Sequence[np.ndarray]
 
 _BLOCK_NUMBERS = 2**15  # partial products that stay in the cache
+_KERNEL_CELLS = 2**16  # of a core, from which the thin kernel outruns BLAS
 _NORM_PIVOT = 1e-3  # a norm then keeps 13 digits
 
 
@@ -67,8 +69,13 @@ def right_roots(cores: Cores, least: float, device: Cpu) -> Iterator[tuple[np.nd
     """
     factor, power = np.ones((1, 1)), 0
     for core in reversed(cores):
-        rows = from_right(core, factor, device).reshape(len(core), -1)
-        factor, own = split_power(root(rows.T, least, device).T)
+        if core.size > _KERNEL_CELLS and factor.shape[1] >= LANES:  # its padding adds no length
+            rows = thin_times(
+                np.ascontiguousarray(core).reshape(-1, len(factor), 1), widened(factor), device
+            )
+        else:
+            rows = from_right(core, factor)
+        factor, own = split_power(root(rows.reshape(len(core), -1).T, least, device).T)
         power += own
         yield factor, power
 

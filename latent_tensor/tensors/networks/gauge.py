@@ -67,10 +67,9 @@ def oriented(cores: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The same train, where each column of every core but the last has a positive largest entry."""
     signs, result = np.ones(1), []
     for core in cores[:-1]:
-        columns = (core * signs[:, None, None]).reshape(-1, core.shape[2])
-        signs = np.where(columns.max(axis=0) < -columns.min(axis=0), -1.0, 1.0)
-        columns *= signs
-        result.append(columns.reshape(core.shape))
+        core = core * signs[:, None, None]
+        signs = np.where(core.max(axis=0).max(axis=0) < -core.min(axis=0).min(axis=0), -1.0, 1.0)
+        result.append(np.multiply(core, signs, out=core))
     return [*result, cores[-1] * signs[:, None, None]]
 
 
@@ -81,15 +80,9 @@ def from_left(matrix: np.ndarray, core: np.ndarray, device: Cpu | None = None) -
     return rows.reshape(-1, *core.shape[1:])
 
 
-def from_right(core: np.ndarray, matrix: np.ndarray, device: Cpu | None = None) -> np.ndarray:
+def from_right(core: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """core[:, i] @ matrix for each i."""
-    rows = core.reshape(-1, len(matrix))
-    rows = (
-        times(matrix.T, rows[:, :, None], device)
-        if device and rows.size > _SMALL
-        else rows @ matrix
-    )
-    return rows.reshape(*core.shape[:-1], -1)
+    return (core.reshape(-1, len(matrix)) @ matrix).reshape(*core.shape[:-1], -1)
 
 
 def _split(

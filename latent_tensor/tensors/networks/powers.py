@@ -1,10 +1,9 @@
 """Powers of two, held apart from a chain's cores: a product of many leaves a float's range."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
-
-from latent_tensor.tensors.format import frobenius
 
 # Powers come out in multiples of this, so that ordinary cores are left as they are.
 _STEP = 128
@@ -13,7 +12,7 @@ _ROOM = 900  # the largest power that one core takes back
 
 def split_power(array: np.ndarray) -> tuple[np.ndarray, int]:
     """An array with entries of a safe size, and the power of two by which it was divided."""
-    power = _STEP * round(int(np.frexp(abs(array).max())[1]) / _STEP)
+    power = _STEP * round(math.frexp(abs(array).max())[1] / _STEP)
     return (np.ldexp(array, -power) if power else array), power
 
 
@@ -60,5 +59,5 @@ def levelled(cores: Sequence[np.ndarray]) -> tuple[list[np.ndarray], int]:
 
 def _is_safe(cores: Sequence[np.ndarray]) -> bool:
     """Whether no product of neighbouring cores' norms is far from one."""
-    norms = np.array([frobenius(core) for core in cores])
-    return bool(norms.all() and abs(np.log2(norms)).sum() < 3 * _STEP and 0 < norms.max() < 1e30)
+    norms = np.sqrt([np.vdot(core, core) for core in cores])
+    return bool(1e-30 < norms.min() <= norms.max() < 1e30 and abs(np.log2(norms)).sum() < 3 * _STEP)
