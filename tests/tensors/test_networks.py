@@ -140,12 +140,12 @@ def test_a_network_of_1100_modes_has_a_norm_and_entries(edges):
 
 
 def test_entries_take_memory_by_the_block():
-    network, indices = grid(3, 4), np.random.default_rng(0).integers(2, size=(50_000, 9))
+    network, indices = grid(3, 4), np.random.default_rng(0).integers(2, size=(20_000, 9))
     tracemalloc.start()
     network.at(indices)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 20e6  # the middle core alone would take 100 MB
+    assert peak < 10e6  # the middle core alone would take 40 MB
 
 
 def test_orders_keep_products_near_the_width_of_the_graph():

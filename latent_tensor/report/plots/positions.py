@@ -26,7 +26,7 @@ def positions(n: int, pairs: list[tuple[int, int]], root: int) -> tuple[np.ndarr
         own = graph[members][:, members]
         degrees, n_edges = np.diff(own.indptr), own.nnz // 2
         if n_edges < len(members):
-            top = members.searchsorted(root) if root in members else None
+            top = int(members.searchsorted(root)) if root in members else None
             found = _row(own, degrees) if degrees.max() <= 2 else _levels(own, top)
         else:
             found = _circle(_visited(own, 0)) if degrees.max() == 2 else _relaxed(own)

@@ -24,7 +24,7 @@ from latent_tensor.tensors.networks.pairs import (
 from latent_tensor.tensors.networks.scaling import BATCH, scaled_run
 
 # Numbers in a block's largest array, which stays in the cache, and in all of its nodes.
-_BLOCK_NUMBERS, _HELD_NUMBERS = 2**17, 2**21
+_BLOCK_NUMBERS, _HELD_NUMBERS = 2**15, 2**21
 _PLANNED_BATCH = 1024  # larger ones gain nothing from an order of their own
 _TABLE_NUMBERS, _TABLE_LEGS, _READS_PER_ROW = 2**18, 24, 4
 

@@ -102,7 +102,7 @@ class HierarchicalTucker(Network):
     @property
     def nodes(self) -> list[Node]:
         legs = (
-            (*([f"r{part}" for part in parts] or [i]), f"r{i}")
+            (*(f"r{part}" for part in parts), f"r{i}") if parts else (i, f"r{i}")
             for i, parts in enumerate(self._layout.children)
         )
         return [Node(x, names[: x.ndim]) for x, names in zip(self.cores, legs, strict=True)]
