@@ -3,6 +3,8 @@
 from latent_tensor.decompose.cur import cur
 from latent_tensor.decompose.multilinear.fit import tucker
 from latent_tensor.decompose.multilinear.hierarchical import hierarchical_tucker
+from latent_tensor.decompose.networks.ring import tensor_ring
+from latent_tensor.decompose.networks.search import search_structure
 from latent_tensor.decompose.polyadic.diagnostics import (
     core_consistency,
     factor_match_score,
@@ -30,7 +32,9 @@ __all__ = [
     "kruskal_uniqueness",
     "multiview_power_method",
     "power_method",
+    "search_structure",
     "sweep_ranks",
+    "tensor_ring",
     "tensor_train",
     "tt_als",
     "tt_complete",

@@ -1,0 +1,61 @@
+"""What a search aims at, what it has met, and what that has cost."""
+
+import math
+
+from latent_tensor.decompose.networks.fitting import Fit, Stop, fit
+from latent_tensor.decompose.networks.objective import Objective
+from latent_tensor.decompose.networks.web import Web
+
+FIT_STEPS, ROUGH, FINE = 200, 4e-3, 2e-4
+# Gains count as noise by generalised cross-validation with this exponent. The usual 2 is too low
+# for growths that were chosen by their gain.
+_NOISE_POWER = 2.5
+_STEP_WORK = 2e4  # what Python adds to a step, in entries
+
+
+class Ledger:
+    """Runs the fits of a search for a loss of `goal` within a `budget` of parameters.
+
+    Attributes:
+        best: The smallest network that meets the goal, or else the one of the best `score`.
+        met: The least loss seen with each number of parameters.
+        work: A measure of the time spent that is the same on every run.
+    """
+
+    def __init__(self, objective: Objective, goal: float, budget: float, start: Web) -> None:
+        self.objective, self.goal, self.budget = objective, goal, budget
+        self.work, self.met = 0.0, dict[int, float]()
+        self.best = self.fit(start)
+        self.note(self.best)
+
+    @property
+    def can_be_exact(self) -> bool:
+        """Whether the array itself, as one core, is a way to the goal."""
+        objective = self.objective
+        plain = objective.loss is None and not objective.is_partial
+        return plain and objective.entries.count <= self.budget
+
+    def fit(
+        self, web: Web, max_iter: int = FIT_STEPS, tol: float = ROUGH, only_for_goal: bool = False
+    ) -> Fit:
+        found = fit(self.objective, web, Stop(max_iter, tol, self.goal, only_for_goal))
+        step = _STEP_WORK + self.objective.entries.count * (1 + web.n_parameters**0.5 / 10)
+        self.work += step * len(found.losses)
+        return found
+
+    def note(self, found: Fit) -> Fit:
+        self.met[found.n_parameters] = min(found.loss, self.met.get(found.n_parameters, math.inf))
+        self.best = min(self.best, found, key=self._rating)
+        return found
+
+    def score(self, found: Fit) -> float:
+        """The loss; or where fitting noise is of no use, an estimate of that on fresh entries."""
+        if not self.objective.is_partial and not self.can_be_exact:
+            return found.loss
+        spare = 1 - found.n_parameters / self.objective.entries.count
+        return found.loss / spare**_NOISE_POWER if spare > 0 else math.inf
+
+    def _rating(self, found: Fit) -> tuple[float, float]:
+        if found.loss <= self.goal:
+            return found.n_parameters, found.loss
+        return math.inf, self.score(found)

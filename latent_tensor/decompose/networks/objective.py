@@ -1,0 +1,133 @@
+"""What a network is fitted to: a loss on some or all entries of a tensor."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from latent_tensor.decompose.networks.entries import Entries
+from latent_tensor.decompose.networks.web import Web, as_web, with_arrays
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.runtime import read_only
+from latent_tensor.tensors import SparseTensor
+from latent_tensor.tensors.format import check_cells, frobenius
+from latent_tensor.tensors.networks.pairs import Node
+from latent_tensor.tensors.target import Target
+
+# From the predicted and the observed entries: a value from 0 up, and its gradient in the former.
+Loss: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]
+
+_START_PASSES, _MAX_HALVINGS = 3, 40
+
+
+class Objective:
+    """The squared error, or a caller's `loss`. Losses are shares of that of a tensor of zeros.
+
+    Attributes:
+        observed: The whole array or, where `is_partial`, the values of the `entries`.
+        scale: What a network that fits `observed` is multiplied by to fit the caller's data.
+    """
+
+    def __init__(
+        self, entries: Entries, observed: np.ndarray, loss: Loss | None, scale: float
+    ) -> None:
+        self.entries, self.observed, self.loss, self.scale = (
+            entries,
+            read_only(observed),
+            loss,
+            scale,
+        )
+        self.is_partial = entries.indices is not None
+        self.total = self._evaluate(np.zeros(observed.shape))[0]
+
+    @classmethod
+    def of(cls, target: Target, unlisted: str, loss: Loss | None, device: Cpu) -> Self:
+        """For the squared error, the values get a norm of one. A `loss` sees them as they were."""
+        indices, values = _observations(target, target.lists_observed(unlisted))
+        norm = (frobenius(values) or 1.0) if loss is None else 1 / target.scale
+        return cls(Entries(target.shape, indices, device), values / norm, loss, norm * target.scale)
+
+    def part(self, chosen: np.ndarray) -> "Objective":
+        """On some of the entries of a partial one."""
+        entries = Entries(self.entries.shape, self.entries.indices[chosen], self.entries.device)
+        return Objective(entries, self.observed[chosen], self.loss, self.scale)
+
+    def judge(self, predicted: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss, and its gradient."""
+        value, slope = self._evaluate(predicted)
+        return value / self.total, slope / self.total
+
+    def step_along(self, predicted: np.ndarray, direction: np.ndarray) -> tuple[float, float]:
+        """A good multiple of the direction to add, and the loss that it saves."""
+        loss, slope = self.judge(predicted)
+        descent = float(np.vdot(slope, direction))
+        if descent == 0:
+            return 0.0, 0.0
+        if self.loss is None:
+            step = -descent * self.total / (2 * float(np.vdot(direction, direction)))
+            return step, -descent * step / 2
+        step, best = -2 * loss / descent, (0.0, 0.0)
+        for _ in range(_MAX_HALVINGS):
+            gain = loss - self.judge(predicted + step * direction)[0]
+            if 0 < best[1] > gain:
+                break
+            best, step = max(best, (step, gain), key=lambda pair: pair[1]), step / 2
+        return best
+
+    def rank_one(self, rng: np.random.Generator) -> Web:
+        """A vector for each mode, by power steps on the gradient at zero."""
+        entries, zeros = self.entries, np.zeros(self.observed.shape)
+        nodes = [Node(1 + rng.standard_normal(n), (m,)) for m, n in enumerate(entries.shape)]
+        steps, slope = entries.steps(nodes), self.judge(zeros)[1]
+        tape = entries.forward(nodes, steps)
+        for mode in list(range(len(nodes))) * _START_PASSES:
+            image = entries.backward(tape, slope, [mode])[0]
+            if length := np.linalg.norm(image):
+                # A little of the old vector keeps entries that vanish by chance alive.
+                nodes[mode] = Node(
+                    image / length + 1e-3 * rng.standard_normal(len(image)) / len(image), (mode,)
+                )
+            tape = entries.forward(nodes, steps, tape, whole=False)
+        step = self.step_along(zeros, entries.forward(nodes, steps).predicted)[0]
+        return as_web(scaled(nodes, step))
+
+    def _evaluate(self, predicted: np.ndarray) -> tuple[float, np.ndarray]:
+        if self.loss is None:
+            residual = predicted - self.observed
+            return float(np.vdot(residual, residual)), 2 * residual
+        return _checked(self.loss(read_only(predicted), self.observed), predicted.shape)
+
+
+def scaled(nodes: Sequence[Node], factor: float) -> list[Node]:
+    """The nodes of a multiple of their tensor. They share the factor, so that none overflows."""
+    share = abs(factor) ** (1 / len(nodes))
+    shares = [math.copysign(share, factor)] + [share] * (len(nodes) - 1)
+    return with_arrays(nodes, (node.array * x for node, x in zip(nodes, shares, strict=True)))
+
+
+def _observations(target: Target, only_listed: bool) -> tuple[np.ndarray | None, np.ndarray]:
+    """The indices and values of the observed entries; or None and the whole array."""
+    tensor, missing = target.tensor, target.missing
+    if only_listed:
+        kept = slice(None) if missing is None else ~missing
+        return tensor.indices[kept], tensor.values[kept]
+    if not isinstance(tensor, np.ndarray):
+        if not hasattr(tensor, "to_dense"):
+            raise ValueError("A network is fitted to entries, and this tensor has no to_dense.")
+        check_cells(
+            target.shape, "Unless unlisted='missing', a network's fit needs an array, and one"
+        )
+        if isinstance(tensor, SparseTensor) and missing is not None:
+            missing = tensor.with_values(missing.astype(float)).to_dense() > 0
+        tensor = tensor.to_dense()
+    return (None, tensor) if missing is None else (np.argwhere(~missing), tensor[~missing])
+
+
+def _checked(result: Any, shape: tuple[int, ...]) -> tuple[float, np.ndarray]:
+    if not isinstance(result, tuple | list) or len(result) != 2 or np.shape(result[1]) != shape:
+        raise ValueError(f"loss must return a number and its gradient, of shape {shape}.")
+    value, slope = float(result[0]), np.asarray(result[1], float)
+    if not 0 <= value < math.inf or not np.isfinite(slope).all():
+        raise ValueError(f"loss must be from 0 up, with a finite gradient; it gave {value}.")
+    return value, slope
