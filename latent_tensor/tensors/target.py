@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -88,7 +88,9 @@ def as_target(data: Any) -> Target:
         target = Target(data, norm, labels=getattr(data, "labels", None))
         size = 0.0 if len(data.shape) < 2 else _rough_norm(data) if math.isnan(norm) else norm
         if 0 < size < _SAFE_NORMS[0] or _SAFE_NORMS[1] < size < math.inf:
-            scaled = data / size if hasattr(data, "__truediv__") else _Divided(data, size)
+            scaled = (
+                cast(Any, data) / size if hasattr(data, "__truediv__") else _Divided(data, size)
+            )
             target = replace(target, tensor=scaled, norm=norm / size, scale=size)
     else:
         target = _of_values(as_real(data))

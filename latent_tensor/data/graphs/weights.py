@@ -12,15 +12,8 @@ from latent_tensor.data.graphs.adjacency import NO_WEIGHTS
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 # 1,234 is a thousand to some and one and a bit to others.
 GROUPED = r"^[+-]?[1-9]\d{0,2},\d{3}$"
-GAPS = (
-    "",
-    "na",
-    "nan",
-    "n/a",
-    "null",
-    "none",
-    "inf",
-)  # no sign that a column is text; the last is no gap
+_MISSING = "", "na", "nan", "n/a", "null", "none"
+GAPS = (*_MISSING, "inf")  # cells that are no sign of a column of text
 # A million seconds are twelve days; nanoseconds since 1970 stay below 1e19.
 CLOCKS, YEARS = (1e6, 1e19), (1800, 2100)
 
@@ -56,7 +49,7 @@ def _parse(texts: Any) -> np.ndarray:
     points = texts.filter(pc.match_substring(texts, "."))
     if len(commas) and len(points):
         raise ValueError(f"{commas[0]} has a comma and {points[0]} a point; write them one way")
-    texts = pc.replace_substring_regex(texts, f"(?i)^({'|'.join(GAPS[:-1])})$", "nan")
+    texts = pc.replace_substring_regex(texts, f"(?i)^({'|'.join(_MISSING)})$", "nan")
     odd = texts.filter(pc.invert(pc.match_substring_regex(texts, NUMBER + "|^nan$|(?i:^inf$)")))
     if len(odd):
         raise ValueError(f"{odd[0].as_py()[:40]!r} is not one")
