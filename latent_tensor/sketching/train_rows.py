@@ -40,10 +40,11 @@ def sample_train(
     check_cells((n_samples, max(train.order, max(train.rank) ** 2)), "A sample")
     with open_cpu(1):
         cores = train.canonical(mode).cores
-        before = [SliceSampler(core) for core in cores[:mode]]
-        after = [SliceSampler(core.T) for core in cores[:mode:-1]]
+        sides = cores[:mode], [core.T for core in cores[:mode:-1]]
+        before, after = (list(map(SliceSampler, side)) for side in sides)
         indices = draw_fibres(before, after, n_samples, rng)
-        return RowSample(indices, *rows_at(cores, mode, indices))
+        rows = fibre_rows(cores, mode, indices)
+    return RowSample(indices, rows, np.einsum("ja,ja->j", rows, rows) / rows.shape[1])
 
 
 class SliceSampler:
@@ -64,23 +65,23 @@ def draw_fibres(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """The indices of `sample_train`. Each side is listed from its end, and `after` is mirrored."""
-    heads, tails = (_draw_side(side, n_samples, rng) for side in (before, after))
+    heads, tails = (draw_side(side, n_samples, rng) for side in (before, after))
     return np.vstack([heads, tails[::-1]]).T.copy()
 
 
-def rows_at(
-    cores: Sequence[np.ndarray], mode: int, indices: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of L ⊗ R at the other modes' indices, and their shares of the leverage scores."""
-    columns, each, halves = indices.T.copy(), np.arange(len(indices)), []
-    mirrored = [core.T for core in cores[:mode:-1]]
-    for side, drawn in ((cores[:mode], columns), (mirrored, columns[::-1])):
-        table = ONE.repeat(len(indices), axis=0)
-        for core, column in zip(side, drawn, strict=False):
-            table = extended(table, each, column, core, Cpu())
-        halves.append(table[:, : side[-1].shape[2] if side else 1])
-    rows = np.einsum("ja,jb->jab", *halves).reshape(len(indices), -1)
-    return rows, np.einsum("ja,ja->j", rows, rows) / rows.shape[1]
+def fibre_rows(cores: Sequence[np.ndarray], mode: int, indices: np.ndarray) -> np.ndarray:
+    """The rows of L ⊗ R at the (samples, order − 1) indices of the other modes."""
+    columns, mirrored = indices.T.copy(), [core.T for core in cores[:mode:-1]]
+    halves = side_rows(cores[:mode], columns[:mode]), side_rows(mirrored, columns[mode:][::-1])
+    return np.einsum("ja,jb->jab", *halves).reshape(len(indices), -1)
+
+
+def side_rows(cores: Sequence[np.ndarray], indices: np.ndarray) -> np.ndarray:
+    """The rows of the cores' product L at (modes, samples) indices."""
+    table, each = ONE.repeat(indices.shape[1], axis=0), np.arange(indices.shape[1])
+    for core, column in zip(cores, indices, strict=True):
+        table = extended(table, each, column, core, Cpu())
+    return table[:, : cores[-1].shape[2] if cores else 1]
 
 
 def extended(
@@ -98,7 +99,7 @@ def extended(
     return out
 
 
-def _draw_side(
+def draw_side(
     samplers: Sequence[SliceSampler], n_samples: int, rng: np.random.Generator
 ) -> np.ndarray:
     """The (modes, samples) indices of rows of L, drawn by their squared lengths.

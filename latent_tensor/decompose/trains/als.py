@@ -10,6 +10,7 @@ import numpy as np
 from latent_tensor.decompose.trains.adaptive import adapt_ranks
 from latent_tensor.decompose.trains.exact import Steps, exact_steps
 from latent_tensor.decompose.trains.sampled import SampledSteps, probed
+from latent_tensor.decompose.trains.skeleton import skeleton_cores
 from latent_tensor.decompose.trains.sketched import MAPS, SketchedSteps
 from latent_tensor.decompose.trains.svd import tensor_train
 from latent_tensor.decompose.trains.sweeps import Cores, check_size, resized, sweep
@@ -19,13 +20,14 @@ from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.linalg.truncation import ROUNDING
 from latent_tensor.tensors.format import brief
 from latent_tensor.tensors.networks.gauge import centred, oriented, shift_left
-from latent_tensor.tensors.networks.ranks import random_cores, train_ranks
+from latent_tensor.tensors.networks.ranks import train_ranks
 from latent_tensor.tensors.networks.train import TensorTrain
 from latent_tensor.tensors.sparse import SparseTensor
 from latent_tensor.tensors.target import Target, as_target
 
 _LEAST_TOL, _LEAST_SPARSE_TOL = 1e-13, 1e-6  # a sparse fit's error is a difference of norms
 _MOST_POWER = 256  # of two: a start whose scale is further out gives only its directions
+_POOR_START = 0.5  # a squared error from which a sketch's noise may hide the way down
 _START_ENTRIES = 2**15  # of a sparse tensor, the largest, from which a sketched fit starts
 
 
@@ -51,7 +53,7 @@ def tt_als(
             "sparse-sign" or "train" map of them. With "leverage", a large array is never read
             whole, and the errors are estimates.
         n_samples: The rows of a sketched step. By default, enough to add about 3% to the error.
-        start: A train to improve on. By default TT-SVD, or random cores for a sketched array.
+        start: A train to improve on. By default TT-SVD, with a sketch on a part of the tensor.
         max_iter: The most sweeps, each in one direction.
         random_state: The seed.
         n_jobs: Threads. The result does not depend on their number.
@@ -73,10 +75,10 @@ def tt_als(
             steps = SampledSteps(target, estimate, n_samples, rng, device)
         else:
             steps = SketchedSteps(target, sketch, n_samples, rng, device)
-        if start is None:
-            start = _start(target, rank, goal, sketch is not None, rng, n_jobs)
-        cores, power = centred((start / target.scale).cores, 0)
-        cores[0] = np.ldexp(cores[0], power if abs(power) <= _MOST_POWER else 0)
+        cores = None if start is None else _centred(start / target.scale)
+        if cores is None or (not steps.exact and not steps.loss(cores, 0) < _POOR_START):
+            own = _centred(_start(target, ranks, goal, steps.exact, rng, n_jobs))
+            cores = own if cores is None else min(own, cores, key=lambda x: steps.loss(x, 0))
         fit = _Fit(steps, max_iter)
         if goal is None:
             cores, loss = fit.refine(resized(cores, ranks, rng))
@@ -167,13 +169,17 @@ def _goal(tol: Any, target: Target) -> float:
 
 
 def _start(
-    target: Target, rank: Any, goal: float | None, sketched: bool, rng: Any, n_jobs: int | None
+    target: Target, ranks: Any, goal: float | None, exact: bool, rng: Any, n_jobs: int | None
 ) -> TensorTrain:
     tensor = target.tensor
-    if sketched and isinstance(tensor, np.ndarray):
-        return TensorTrain(random_cores(target.shape, rank, rng)) * target.scale
-    if sketched and tensor.n_entries > _START_ENTRIES:  # random cores would draw empty fibres
+    if not exact and isinstance(tensor, np.ndarray):
+        return TensorTrain(skeleton_cores(tensor, ranks, rng))
+    if not exact and tensor.n_entries > _START_ENTRIES:
         kept = np.argpartition(-abs(tensor.values), _START_ENTRIES)[:_START_ENTRIES]
         tensor = SparseTensor(tensor.indices[kept], tensor.values[kept], tensor.shape)
-    tol = goal and goal**0.5
-    return tensor_train(tensor, rank, tol=tol, random_state=rng, n_jobs=n_jobs) * target.scale
+    return tensor_train(tensor, ranks, tol=goal and goal**0.5, random_state=rng, n_jobs=n_jobs)
+
+
+def _centred(start: TensorTrain) -> Cores:
+    cores, power = centred(start.cores, 0)
+    return [np.ldexp(cores[0], power if abs(power) <= _MOST_POWER else 0), *cores[1:]]

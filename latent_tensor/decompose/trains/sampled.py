@@ -8,11 +8,11 @@ import numpy as np
 
 from latent_tensor.decompose.polyadic.sampled import _DenseFibres, _SparseFibres
 from latent_tensor.decompose.trains.exact import Steps, measured_loss
+from latent_tensor.decompose.trains.skeleton import check_read
 from latent_tensor.decompose.trains.sweeps import Cores, Partial
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.least_squares import solve_rows
-from latent_tensor.sketching.train_rows import SliceSampler, draw_fibres, rows_at
-from latent_tensor.tensors.entries import sum_entries
+from latent_tensor.sketching.train_rows import SliceSampler, draw_side, fibre_rows, side_rows
 from latent_tensor.tensors.format import check_cells
 from latent_tensor.tensors.networks.cores import entries
 from latent_tensor.tensors.sparse import SparseTensor
@@ -21,10 +21,9 @@ from latent_tensor.tensors.target import Target, as_target
 Loss = Callable[[Cores, int], float]
 
 # Each core adds about its unknowns over its rows to the squared error. Together they may add this.
-_EXCESS = 0.06
-# Sweeps use a share of the rows until one leaves over `_SLOW` of the squared error. With all rows,
-# one that leaves over `_SETTLED`, beside what the further rows account for, is the last.
-_COARSE, _LEAST_ROWS, _SLOW, _SETTLED = 0.25, 4, 0.8, 0.98
+_EXCESS = 0.05
+_MOST_PAIRS = 8
+_SETTLED = 0.98  # a sweep that leaves more of the squared error is the last
 # An array of more cells is judged on a probe, if its weight is spread over enough of the probe.
 _READ_WHOLE, _PROBE, _SPREAD = 2**24, 2**14, 200
 
@@ -71,7 +70,7 @@ class SampledSteps(Steps):
         device: Cpu,
     ) -> None:
         self._target, self._loss, self._rng, self._device = target, loss, rng, device
-        self._n_samples, self._share, self._slack = n_samples, _COARSE, 1.0
+        self._n_samples = n_samples
         sparse = isinstance(target.tensor, SparseTensor)
         self._fibres = (_SparseFibres if sparse else _DenseFibres)(target.tensor, device)
         self._before = Partial[list[SliceSampler]]([], lambda x, c, _: [*x, SliceSampler(c)])
@@ -79,31 +78,41 @@ class SampledSteps(Steps):
 
     def solve(self, cores: Cores, mode: int) -> np.ndarray:
         shape, (left, _, right) = self._target.shape, cores[mode].shape
-        others, most = (
-            shape[:mode] + shape[mode + 1 :],
-            n_rows(self._n_samples, len(shape), left * right),
-        )
-        count = min(most, max(int(self._share * most), _LEAST_ROWS * left * right))
+        others = shape[:mode] + shape[mode + 1 :]
+        count = n_rows(self._n_samples, len(shape), left * right)
         check_cells((min(count, math.prod(others)), max(left * right, len(shape))), "A sample")
         if math.prod(others) <= count:
-            indices = np.ascontiguousarray(np.indices(others).reshape(len(others), -1).T)
-            weights = np.ones(len(indices))
+            indices = np.indices(others).reshape(len(others), -1).T.copy()
+            rows = weighted = fibre_rows(cores, mode, indices)
         else:
-            sides = self._before(cores[:mode]), self._after(cores[:mode:-1])
-            indices, weights = sum_entries(
-                draw_fibres(*sides, count, self._rng), np.ones(count), others
-            )
-        rows, probabilities = rows_at(cores, mode, indices)
-        if math.prod(others) > count:
-            weights /= count * probabilities
-        weighted = rows * weights[:, None]
+            indices, rows, weighted = self._draw(cores, mode, count)
         with np.errstate(invalid="ignore", over="ignore"):
             products = self._fibres.times(mode, indices, weighted)
-        if not np.isfinite(products).all():
-            raise ValueError("The tensor has NaN or infinity, and this method needs every entry.")
+        check_read(products)
         if not products.any():  # only empty fibres were drawn, which must not end the fit
             return cores[mode]
-        return solved(weighted.T @ rows, products, cores[mode].shape)
+        return solved(rows.T @ rows, products, cores[mode].shape)
+
+    def _draw(self, cores: Cores, mode: int, count: int) -> tuple[np.ndarray, ...]:
+        """Indices, their rows over the root of their chance, and over the chance.
+
+        Each half of a row is paired with several other halves. Every pair has the exact law, and
+        while they are no more than a rank, sharing at most doubles the variance.
+        """
+        n_pairs = min(len(cores[mode]), cores[mode].shape[2], _MOST_PAIRS)
+        n_halves, halves = -(-count // n_pairs), []
+        for samplers in self._before(cores[:mode]), self._after(cores[:mode:-1]):
+            drawn = draw_side(samplers, n_halves, self._rng)
+            rows = side_rows([sampler.core for sampler in samplers], drawn)
+            lengths = np.sqrt(np.einsum("ja,ja->j", rows, rows))
+            halves.append((drawn, rows / lengths[:, None], lengths))
+        (heads, left, left_lengths), (tails, right, right_lengths) = halves
+        first, step = np.divmod(np.arange(n_halves * n_pairs), n_pairs)
+        second = (first + step) % n_halves
+        rows = np.einsum("ja,jb->jab", left.take(first, 0), right.take(second, 0))
+        rows, lengths = rows.reshape(len(rows), -1), left_lengths[first] * right_lengths[second]
+        indices = np.vstack([heads.take(first, 1), tails[::-1].take(second, 1)])
+        return indices.T.copy(), rows, rows / lengths[:, None]
 
     def loss(self, cores: Cores, centre: int) -> float:
         if self._loss:
@@ -111,9 +120,4 @@ class SampledSteps(Steps):
         return measured_loss(self._target, cores, centre, self._device)
 
     def settled(self, before: float, after: float) -> bool:
-        if self._share == 1:
-            slack, self._slack = self._slack, 1.0
-            return after * slack > _SETTLED * before
-        if after > _SLOW * before:
-            self._share, self._slack = 1, 1 + _EXCESS / _COARSE
-        return False
+        return after > _SETTLED * before
