@@ -8,6 +8,7 @@ from benchmarks import (
     communities,
     corpora,
     costs,
+    cross,
     dense_cp,
     graph_size,
     graphs,
@@ -16,6 +17,7 @@ from benchmarks import (
     networks,
     peers,
     power,
+    projections,
     quality,
     sketching,
     sparse_cp,
@@ -62,6 +64,10 @@ CASES = {
     "sketch-dense": sketching.dense,
     "sketch-samples": sketching.samples,
     "sketch-topics": sketching.topics,
+    "cross": cross.cross,
+    "maxvol": cross.maxvol,
+    "distortion": projections.distortion,
+    "projections": projections.peers,
 }
 DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]

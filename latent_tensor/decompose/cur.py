@@ -13,6 +13,7 @@ from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.maxvol import maxvol
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.linalg.slabs import as_slabs, residual
+from latent_tensor.linalg.truncation import RESOLVED
 from latent_tensor.tensors.cur import CUR
 from latent_tensor.tensors.sparse import SparseTensor
 from latent_tensor.tensors.target import as_target
@@ -21,6 +22,8 @@ from latent_tensor.tensors.target import as_target
 # costs more than they gain.
 _LEAST_SINGULAR = 3e-9
 _TIGHTER, _ROUNDS = 0.5, 8  # the tolerance of the singular vectors, from one try to the next
+_MOST_MEASURED = 2**24  # cells in the used rows and columns of a sparse matrix
+_BLIND = 1e-14  # the least share of the weight that subtraction can vouch for
 
 
 def cur(
@@ -73,16 +76,26 @@ def cur(
 
 def _fit(matrix: Any, rows: np.ndarray, columns: np.ndarray, norm: float, device: Cpu) -> CUR:
     left, right = matrix[:, columns], matrix[rows].T
-    if is_sparse := sparse.issparse(matrix):
+    if sparse.issparse(matrix):
         left, right = left.toarray(), right.toarray()
     (u, from_u), (v, from_v) = _orthonormal(left), _orthonormal(right)
     small = u.T @ (matrix @ v)
     core = from_u @ small @ from_v.T
-    if is_sparse:
-        lost = max(norm**2 - float(np.vdot(small, small)), 0.0)
-    else:
-        lost = residual(as_slabs(matrix, 0), left, as_slabs(core @ right.T, 0), device)
+    lost = norm**2 - float(np.vdot(small, small))
+    if lost < RESOLVED * norm**2:  # the subtraction has lost its digits
+        measured = _measured(matrix, left, core @ right.T, device)
+        lost = max(lost, _BLIND * norm**2) if measured is None else measured
     return CUR(core, [left, right], rows, columns, history=(lost**0.5 / (norm or 1),))
+
+
+def _measured(matrix: Any, left: np.ndarray, right: np.ndarray, device: Cpu) -> float | None:
+    """‖matrix − left @ right‖², cell by cell; None for a sparse matrix that is too large."""
+    if sparse.issparse(matrix):
+        rows, columns = (np.unique(x) for x in matrix.nonzero())
+        if len(rows) * len(columns) > _MOST_MEASURED:
+            return None
+        matrix, left, right = matrix[rows][:, columns].toarray(), left[rows], right[:, columns]
+    return residual(as_slabs(matrix, 0), left, as_slabs(right, 0), device)
 
 
 def _orthonormal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -120,7 +120,7 @@ def _by_squares(train: TensorTrain, count: int, rng: np.random.Generator) -> Dra
         math.log(count) + (np.log(train.shape) + np.log(train.rank[1:]) - 2 * np.log(norms)).sum()
     )
     samplers = [SliceSampler(core / norm) for core, norm in zip(train.cores, norms, strict=True)]
-    points = draw_fibres(samplers, [], count, rng).indices
+    points = draw_fibres(samplers, [], count, rng)
     return points, lambda at: gain + 2 * np.log(abs(train.at(at)))
 
 

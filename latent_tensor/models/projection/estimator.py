@@ -18,7 +18,7 @@ from latent_tensor.models.projection.samples import Shape, as_batch
 from latent_tensor.sketching import projection_maps as maps
 from latent_tensor.storage import Archive, replacing, write_archive
 
-# A rank that grows with the order holds the TT variance under 3e²/k, but the map grows as its square.
+# A rank equal to the order holds the TT variance under 3e²/k, but the map grows as its square.
 _MOST_DEFAULT_RANK = 25
 
 

@@ -1,0 +1,91 @@
+"""Distortion, time and memory of the random maps, beside scikit-learn's."""
+
+import tracemalloc
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+import latent_tensor as lt
+from benchmarks.timing import median_seconds, timed
+from latent_tensor.tensors.networks.ranks import random_cores
+
+SHAPES = (15,) * 3, (3,) * 12, (3,) * 25
+MAPS = ("tt", 2), ("tt", 10), ("cp", 4), ("cp", 100), ("gaussian", None)
+_N_TRIALS, _INPUT_RANK = 30, 10
+_MOST_GAUSSIAN = 2**25  # numbers drawn for one row of the table, beyond its first trial
+
+
+def distortion(_):
+    """The mean of |‖f(x)‖² / ‖x‖² − 1| for a train of rank 10, with a new map in each trial."""
+    for shape in SHAPES:
+        train = lt.TensorTrain(random_cores(shape, _INPUT_RANK, np.random.default_rng(0)))
+        for kind, rank in MAPS:
+            for k in 10, 50, 200:
+                name = kind if rank is None else f"{kind}, rank {rank}"
+                model = lt.TensorProjection(k, kind=kind, rank=rank, shape=shape)
+                yield {"order": len(shape), "map": name, "k": k, **_trials(model, train)}
+
+
+def _trials(model, train):
+    names = "distortion", "trials", "draw, s", "apply, s", "map, MB", "peak, MB"
+    try:
+        peak = _peak_bytes(lambda: model.fit().transform(train))
+    except ValueError:
+        needed = 8e-6 * model.n_components * train.size
+        return dict(zip(names, ("refused", 0, "", "", needed, ""), strict=True))
+    is_whole = model.kind == "gaussian"
+    count = min(_N_TRIALS, 1 + _MOST_GAUSSIAN // model.n_parameters_) if is_whole else _N_TRIALS
+    trials, norm = [], train.norm()
+    for seed in range(1, count + 1):
+        drawing, _ = timed(model.set_params(random_state=seed).fit)
+        applying, image = timed(model.transform, train)
+        trials.append((abs((image**2).sum() / norm**2 - 1), drawing, applying))
+    errors, *times = np.transpose(trials)
+    values = errors.mean(), count, *np.median(times, axis=1), 8e-6 * model.n_parameters_, peak / 1e6
+    return dict(zip(names, values, strict=True))
+
+
+def _peak_bytes(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def peers(_):
+    """Rows of a matrix, to 200 outputs. scikit-learn's maps need the cells of a row in memory."""
+    from sklearn.random_projection import GaussianRandomProjection, SparseRandomProjection
+
+    for name, shape, rows in _batches():
+        models = {
+            f"ours, {kind}": lt.TensorProjection(200, kind=kind, shape=shape)
+            for kind in ("tt", "cp", "gaussian")
+        }
+        models["scikit-learn, Gaussian"] = GaussianRandomProjection(200, random_state=0)
+        models["scikit-learn, sparse"] = SparseRandomProjection(
+            200, dense_output=True, random_state=0
+        )
+        squares = (rows * rows).sum(axis=1)
+        for method, model in models.items():
+            drawing, _ = timed(model.fit, rows)
+            images = model.transform(rows)
+            yield {
+                "input": name,
+                "method": method,
+                "draw, s": drawing,
+                "apply, s": median_seconds(partial(model.transform, rows)),
+                "distortion": float(abs((images**2).sum(axis=1) / squares - 1).mean()),
+            }
+
+
+def _batches():
+    rng = np.random.default_rng(0)
+    for count, shape in (2000, SHAPES[0]), (2, SHAPES[1]), (100, SHAPES[1]):
+        yield f"{count} dense, order {len(shape)}", shape, rng.normal(size=(count, np.prod(shape)))
+    for shape in (60,) * 3, SHAPES[1]:
+        cells = int(np.prod(shape))
+        rows = sparse.random_array((1000, cells), density=50 / cells, rng=rng, format="csr")
+        yield f"1000 of 50 entries, order {len(shape)}", shape, rows
