@@ -74,7 +74,9 @@ def rounding_inputs():
     yield "32³⁰, x + y/1000", x + y / 1000, 50
     falling = 0.9 ** np.arange(100)
     cores = random_train((32,) * 30, 100).cores
-    yield "32³⁰, decaying", lt.TensorTrain([c * falling[: c.shape[2]] for c in cores]), 50
+    decaying = lt.TensorTrain([core * falling[: core.shape[2]] for core in cores])
+    yield "32³⁰, decaying", decaying, 50
+    yield "32³⁰, decaying, canonical", decaying.canonical(0), 50
     for name, shape, high, low in [
         ("16²⁰", (16,) * 20, 300, 10),
         ("1000⁵", (1000,) * 5, 20, 10),

@@ -13,21 +13,34 @@ _SMALL_CELLS = 2**12  # below this, one call of LAPACK is the quickest
 def root(columns: np.ndarray, least: float, device: Cpu) -> np.ndarray:
     """F, no taller than wide, with ‖F x‖ = ‖columns @ x‖ for all x, even where that nearly cancels.
 
-    The Gram matrix serves if each unit column lies a squared distance of `least` from the span of
-    the others, or within it. Lengths are then off by about 1e-16 / `least` of themselves.
+    Lengths are off by at most about 1e-16 / `least` of themselves.
     """
-    height, width = columns.shape
-    if height <= width:
+    if len(columns) <= columns.shape[1]:
         return columns
-    if columns.size > _SMALL_CELLS:
-        overlaps = gram(columns.T[None], device)
-        lengths = np.sqrt(overlaps.diagonal())
-        if lengths.min() > 1e-140 and lengths.max() < 1e140:
-            factor, pivots = np.empty((width, width)), np.empty(width, np.int64)
-            rank = pivoted_cholesky(overlaps / lengths / lengths[:, None], least, factor, pivots)
-            if rank == width or _spans(columns, lengths, factor[:rank], pivots[:rank], device):
-                return factor[:rank] * lengths
-    return np.linalg.qr(columns, mode="r")
+    found = cholesky_root(columns, least, device)
+    return found[0] if found else np.linalg.qr(columns, mode="r")
+
+
+def cholesky_root(
+    columns: np.ndarray, least: float, device: Cpu
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """A `root` from the Gram matrix, and the columns in which it is an invertible triangle.
+
+    None for a small matrix, and unless each unit column lies within the span of those before it
+    or a squared distance of `least` away.
+    """
+    if columns.size <= _SMALL_CELLS or len(columns) <= (width := columns.shape[1]):
+        return None
+    overlaps = gram(columns.T[None], device)
+    lengths = np.sqrt(overlaps.diagonal())
+    if not 1e-140 < lengths.min() <= lengths.max() < 1e140:
+        return None
+    factor, pivots = np.empty((width, width)), np.empty(width, np.int64)
+    rank = pivoted_cholesky(overlaps / lengths / lengths[:, None], least, factor, pivots)
+    factor, pivots = factor[:rank], pivots[:rank]
+    if rank < width and not _spans(columns, lengths, factor, pivots, device):
+        return None
+    return factor * lengths, pivots
 
 
 def _spans(

@@ -103,6 +103,12 @@ def test_norm_and_inner_product_follow_any_scale(kind, scale):
         assert scaled.inner(x) == pytest.approx(scale * x.norm() ** 2, rel=1e-12, abs=0)
 
 
+def test_a_large_ring_has_its_norm_and_its_distance_from_a_near_one():
+    x = lt.TensorRing(list(np.random.default_rng(0).standard_normal((3, 7, 14, 7))))
+    assert (x + x).norm() == pytest.approx(2 * np.linalg.norm(slow(x)), rel=1e-12)
+    assert (x - x * (1 + 1e-11)).norm() == pytest.approx(1e-11 * x.norm(), rel=1e-3, abs=0)
+
+
 def test_tensorly_reads_the_cores():
     import tensorly
 

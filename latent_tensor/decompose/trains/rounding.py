@@ -14,6 +14,7 @@ import numpy as np
 from latent_tensor.decompose.trains.budget import Budget
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.linalg.roots import cholesky_root
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.linalg.truncation import ROUNDING, truncate
 from latent_tensor.tensors.networks.cores import Cores, right_roots
@@ -25,6 +26,7 @@ from latent_tensor.tensors.networks.train import TensorTrain
 Choice = Callable[[int, np.ndarray], np.ndarray]
 
 _LEAST_PIVOT = 1e-8  # roots only choose and weigh directions, for which seven digits do
+_BASIS_PIVOT = 1e-3  # a basis is then orthogonal to 13 digits
 _SPARE = 8  # a sketch has half as many directions again as the rank, and these
 
 
@@ -88,8 +90,16 @@ def _projected(
     carried, result = np.ones((1, 1)), []
     for m, right in enumerate(rights):
         columns = from_left(carried, cores[m], device).reshape(-1, len(right))
-        basis = choose(m, (right.T @ columns.T).T)
+        if found := cholesky_root(columns, _BASIS_PIVOT, device):  # choose in its small axes
+            factor, pivots = found
+            axes = choose(m, factor @ right)
+            mix = np.zeros((len(right), axes.shape[1]))
+            mix[pivots] = np.linalg.solve(factor[:, pivots], axes)
+            basis, projection = columns @ mix, axes.T @ factor
+        else:
+            basis = choose(m, (right.T @ columns.T).T)
+            projection = basis.T @ columns
         result.append(basis.reshape(len(carried), -1, basis.shape[1]))
-        carried, own = split_power(from_left(basis.T, columns, device))
+        carried, own = split_power(projection)
         power += own
     return with_power([*result, from_left(carried, cores[-1])], power)

@@ -3,6 +3,8 @@
 What is left after each core has a column only for the tails of indices that are listed.
 """
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -75,7 +77,8 @@ def _cut(
     guess = rank if allowed is None else min(rank, _FIRST_GUESS)
     while 2 * (width := guess + guess // 4 + _SPARE) <= short and short * long > _SMALL_CELLS:
         check_cells((long, width), "A factor of an unfolding")
-        basis, rows, outside, bound = _dominant_subspace(matrix, guess, width, effort, rng)
+        goal = math.inf if allowed is None or guess == rank else allowed
+        basis, rows, outside, bound = _dominant_subspace(matrix, guess, width, goal, effort, rng)
         left = None if allowed is None else allowed - bound
         cut = truncate(rows, rank=guess, allowed=left, device=device)
         if guess == rank or cut.discarded <= (left or 0):
@@ -89,10 +92,14 @@ def _dominant_subspace(
     matrix: sparse.csr_array,
     rank: int,
     width: int,
+    goal: float,
     effort: tuple[float, int],
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """An orthonormal Q, QᵀA, the weight outside Q, and a bound on that."""
+    """An orthonormal Q, QᵀA, the weight outside Q, and a bound on that.
+
+    Gives up once steps gain too little to bring what `rank` vectors leave down to `goal`.
+    """
     total, kept = float(matrix.data @ matrix.data), 0.0
     images = matrix @ (rng.random((matrix.shape[1], width)) - 0.5)
     for _ in range(effort[1]):
@@ -100,7 +107,8 @@ def _dominant_subspace(
         columns = matrix.T @ basis
         weights, vectors = np.linalg.eigh(columns.T @ columns)
         previous, kept = kept, float(weights[-rank:].sum())
-        if kept - previous <= effort[0] * min(kept, max(total - kept, RESOLVED * total)):
+        settled = kept - previous <= effort[0] * min(kept, max(total - kept, RESOLVED * total))
+        if settled or (previous and total - kept - 2 * (kept - previous) > goal):
             break
         images = matrix @ (columns @ vectors[:, ::-1])
     outside = bound = total - float(weights.sum())

@@ -21,6 +21,7 @@ Cores: TypeAlias = Sequence[np.ndarray]
 
 _BLOCK_NUMBERS = 2**15  # partial products that stay in the cache
 _KERNEL_CELLS = 2**16  # of a core, from which the thin kernel outruns BLAS
+_LARGE_RING = 2**18  # cells of a core once the ring is opened
 _NORM_PIVOT = 1e-3  # a norm then keeps 13 digits
 
 
@@ -83,6 +84,11 @@ def right_roots(cores: Cores, least: float, device: Cpu) -> Iterator[tuple[np.nd
 def norm(cores: Cores, device: Cpu) -> float:
     """By roots and not squares, so that a difference keeps the digits that its terms share."""
     cores, power = levelled(cores)
+    if len(cores[0]) > 1 and len(cores[0]) ** 2 * max(core.size for core in cores) > _LARGE_RING:
+        # Squares cost far less here. Where they cancel, another scale rounds them differently.
+        first, second = (inner([cores[0] * x, *cores[1:]], cores) / x for x in (1, math.e))
+        if abs(first - second) < 1e-12 * first < math.inf:
+            return times_power(first**0.5, power)
     *_, (factor, own) = right_roots(opened(cores), _NORM_PIVOT, device)
     return times_power(frobenius(factor), power + own)
 

@@ -12,7 +12,7 @@ import numpy as np
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.slabs import times
-from latent_tensor.tensors.algebra import finite
+from latent_tensor.tensors.algebra import finite, shared_labels
 from latent_tensor.tensors.contraction import other_factors
 from latent_tensor.tensors.format import Format, brief, check_cells
 from latent_tensor.tensors.networks.chain import as_cores
@@ -163,7 +163,8 @@ class TrainMatrix(Format):
             return NotImplemented
         if (self.row_shape, self.column_shape) != (other.row_shape, other.column_shape):
             raise ValueError(f"The cores' rows and columns differ: {self!r} and {other!r}.")
-        return self._of(self.train + other.train, self.row_shape)
+        labels = shared_labels([self.labels, other.labels])
+        return self._of(self.train + other.train, self.row_shape, labels)
 
     def __sub__(self, other: Any) -> Self:
         return self + -other if isinstance(other, TrainMatrix) else NotImplemented
