@@ -18,7 +18,7 @@ def root(columns: np.ndarray, least: float, device: Cpu) -> np.ndarray:
     if len(columns) <= columns.shape[1]:
         return columns
     found = cholesky_root(columns, least, device)
-    return found[0] if found else np.linalg.qr(columns, mode="r")
+    return found[0] if found else np.asarray(np.linalg.qr(columns, mode="r"))
 
 
 def cholesky_root(

@@ -118,7 +118,8 @@ class _Chain:
         for m in range(len(cores) - 1):
             shape = (*cores[m].shape[:2], *cores[m + 1].shape[1:])
             check_cells((_MAX_STEPS, *shape), "The search space of two cores")
-            times = partial(_times, self.sides[m], *self.operators[m : m + 2], self.sides[m + 2])
+            first, second = self.operators[m : m + 2]
+            times = partial(_times, self.sides[m], first, second, self.sides[m + 2])
             pair = from_left(cores[m].reshape(-1, len(cores[m + 1])), cores[m + 1])
             pair, enough, left, reach = _lowest(times, pair.ravel(), tol / len(cores))
             pair = pair.reshape(shape[0] * shape[1], -1)

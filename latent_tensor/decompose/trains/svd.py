@@ -60,7 +60,7 @@ def tensor_train(
         target = _listed(tensor)
         if target.missing is not None:
             data = tensor if isinstance(target.tensor, np.ndarray) else _with_gaps(target)
-            limits = {} if tol is None else {"tol": tol}
+            limits: dict[str, Any] = {} if tol is None else {"tol": tol}
             found = decompose.tt_complete(data, rank, **limits, random_state=rng, n_jobs=n_jobs)
             return replace(found, labels=target.labels)
 
