@@ -65,6 +65,7 @@ CASES = {
     "sketch-samples": sketching.samples,
     "sketch-topics": sketching.topics,
     "cross": cross.cross,
+    "cross-others": cross.other_functions,
     "maxvol": cross.maxvol,
     "distortion": projections.distortion,
     "projections": projections.peers,

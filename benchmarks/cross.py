@@ -10,24 +10,34 @@ from benchmarks.timing import median_seconds, timed
 from latent_tensor.tensors.networks.ranks import random_cores
 
 _N_VALIDATION = 2048  # as many as ours starts with
+_MOST_CACHED = 300_000  # beyond these evaluations, teneva's cache takes tens of seconds
 _BITS = 0.5 ** np.arange(1, 31)
 
 
 def functions():
-    """The name, function, shape and tolerance of each case. The first is the headline."""
+    """The name, function, shape and tolerance of each case."""
     yield "1/(1+Σx), x in [0, 1], 32²⁰", lambda i: 1 / (1 + i.sum(1) / 31), (32,) * 20, 1e-8
     yield "1/(1+Σi), 32²⁰", lambda i: 1 / (1 + i.sum(1)), (32,) * 20, 1e-8
-    yield "1/(1+Σx), 8¹⁰⁰", lambda i: 1 / (1 + i.sum(1) / 7), (8,) * 100, 1e-6
+    yield "1/(1+Σx), 4¹⁰⁰", lambda i: 1 / (1 + i.sum(1) / 3), (4,) * 100, 1e-6
     yield "cos 20‖x‖, 16⁶", lambda i: np.cos(np.sqrt((i**2).sum(1)) * 4 / 3), (16,) * 6, 1e-6
     yield "a peak, 20⁴", lambda i: (0.4 + ((i - 7.6) ** 2).sum(1)) ** -2, (20,) * 4, 1e-6
-    yield "sin 3000x², 2³⁰", lambda i: np.sin(3000 * (i @ _BITS) ** 2), (2,) * 30, 1e-8
+    yield "sin 300x², 2³⁰", lambda i: np.sin(300 * (i @ _BITS) ** 2), (2,) * 30, 1e-8
     train = lt.TensorTrain(random_cores((10,) * 10, 12, np.random.default_rng(1)))
     yield "a train of rank 12, 10¹⁰", train.at, train.shape, 1e-10
 
 
 def cross(_):
+    """The headline, on both readings of its grid."""
+    return _compare(list(functions())[:2])
+
+
+def other_functions(_):
+    return _compare(list(functions())[2:])
+
+
+def _compare(cases):
     """teneva is run as a user would, and at the least fixed rank that is found to meet `tol`."""
-    for name, function, shape, tol in functions():
+    for name, function, shape, tol in cases:
         error = _error_of(function, shape)
         ours = [
             timed(partial(lt.tt_cross, function, shape, tol=tol, random_state=seed))
@@ -42,6 +52,8 @@ def cross(_):
                 time, (found, count) = timed(run)
                 time = min(time, median_seconds(run)) if time < 0.3 else time
                 rows.append((f"teneva, {setting}{', cache' * cached}", time, count, error(found)))
+                if count > _MOST_CACHED:
+                    break
         for method, time, count, found in rows:
             yield {
                 "function": f"{name}, to {tol:g}",
@@ -57,7 +69,7 @@ def maxvol(_):
     """With the same bound on the coefficients."""
     import teneva
 
-    for shape in (100, 5), (2000, 20), (5000, 100), (200_000, 10):
+    for shape in (100, 5), (2000, 20), (5000, 100), (10_000, 10):
         matrix = np.random.default_rng(0).standard_normal(shape)
         methods = {"ours": lt.maxvol, "teneva": partial(teneva.maxvol, e=1.05, k=10_000)}
         for method, function in methods.items():
@@ -75,7 +87,7 @@ def _error_of(function, shape):
     if np.prod(shape, dtype=float) <= 2**20:
         points = np.indices(shape).reshape(len(shape), -1).T
     else:
-        points = np.random.default_rng(9).integers(0, shape, (50_000, len(shape)))
+        points = np.random.default_rng(9).integers(0, shape, (20_000, len(shape)))
     values = function(points)
     return lambda train: np.linalg.norm(train.at(points) - values) / np.linalg.norm(values)
 
@@ -91,7 +103,7 @@ def _settings(function, shape, tol, error, rank):
     def is_enough(rank):
         return error(_teneva(function, shape, **fixed(rank))[0]) <= tol
 
-    least = bisect.bisect_left(range(3 * rank + 4), True, lo=rank - 1, key=is_enough)
+    least = bisect.bisect_left(range(2 * rank + 8), True, lo=rank - 1, key=is_enough)
     yield f"told rank {least}", fixed(least)
 
 

@@ -83,9 +83,9 @@ def peers(_):
 
 def _batches():
     rng = np.random.default_rng(0)
-    for count, shape in (2000, SHAPES[0]), (2, SHAPES[1]), (100, SHAPES[1]):
+    for count, shape in (2000, SHAPES[0]), (2, (3,) * 11), (100, (3,) * 11):
         yield f"{count} dense, order {len(shape)}", shape, rng.normal(size=(count, np.prod(shape)))
-    for shape in (60,) * 3, SHAPES[1]:
+    for shape in (60,) * 3, (3,) * 11:
         cells = int(np.prod(shape))
         rows = sparse.random_array((1000, cells), density=50 / cells, rng=rng, format="csr")
         yield f"1000 of 50 entries, order {len(shape)}", shape, rows

@@ -19,6 +19,7 @@ Parts = Sequence[np.ndarray]
 
 _BLOCK_NUMBERS = 2**18  # intermediate results that stay in the cache
 _BLOCK_WORK = 2**25  # multiply-adds that repay a thread, and are short enough for Ctrl-C
+_MOST_MERGED = 1024  # cells of the modes at each end, whose products serve many entries
 _COMPONENTS = 64  # of the map at a time
 _WRITE_COST = 12  # of a number that is written and read again, in multiply-adds
 
@@ -37,7 +38,7 @@ def project_dense(parts: Parts, is_cp: bool, samples: np.ndarray, device: Cpu) -
 
     def project(first: int) -> np.ndarray:
         own = [part[first : first + step] for part in parts]
-        left, right = _halves(own, is_cp, split)
+        left, right = _heads(own, is_cp, split), _tails(own, is_cp, split)
         out = np.zeros((count, len(left)))
         length = max(1, _BLOCK_NUMBERS // (len(left) * (rank * count if is_few else tails)))
         for run in (slice(start, start + length) for start in range(0, heads, length)):
@@ -63,6 +64,7 @@ def project_entries(
 ) -> np.ndarray:
     """(samples, k) for entries: their rising sample numbers, checked indices, and values."""
     samples, indices, values = entries
+    parts, indices = _with_merged_ends(parts, is_cp, indices)
     if len(values) < max(part.shape[2] for part in parts):  # lay out only the slices in use
         used = [np.unique(column, return_inverse=True) for column in indices.T]
         parts = [part[:, :, kept] for part, (kept, _) in zip(parts, used, strict=True)]
@@ -117,17 +119,44 @@ def in_basis(part: np.ndarray, factor: np.ndarray) -> np.ndarray:
     return (part.swapaxes(2, 3).reshape(-1, size) @ factor).reshape(k, a, b, -1).swapaxes(2, 3)
 
 
-def _halves(parts: Parts, is_cp: bool, split: int) -> tuple[np.ndarray, np.ndarray]:
-    """(k, heads, rank) and (k, rank, tails), whose products are the k tensors as matrices."""
+def _with_merged_ends(parts: Parts, is_cp: bool, indices: np.ndarray) -> tuple[Parts, np.ndarray]:
+    """The same map and entries, with the first and the last few modes each made one."""
+    shape, most = [part.shape[2] for part in parts], min(len(indices), _MOST_MERGED)
+    head, tail = 1, len(shape) - 1
+    while head < tail and math.prod(shape[: head + 1]) <= most:
+        head += 1
+    while head < tail and math.prod(shape[tail - 1 :]) <= most:
+        tail -= 1
+    if tail - head >= len(shape) - 2:
+        return parts, indices
+    left, right = _heads(parts, is_cp, head), _tails(parts, is_cp, tail)[..., None]
+    left = left.swapaxes(1, 2)[..., None] if is_cp else left[:, None]
+    first, last = (flat_indices(indices[:, x], shape[x]) for x in (slice(head), slice(tail, None)))
+    return [left, *parts[head:tail], right], np.column_stack([first, indices[:, head:tail], last])
+
+
+def flat_indices(indices: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """The number of each cell in C order."""
+    return indices @ (math.prod(shape) // np.cumprod(shape))
+
+
+def _heads(parts: Parts, is_cp: bool, split: int) -> np.ndarray:
+    """The (k, cells, rank) product of the parts before `split`."""
     k, rank = parts[split].shape[:2]
-    left, right = np.ones((k, 1, parts[0].shape[1])), np.ones((k, rank if is_cp else 1, 1))
+    left = np.ones((k, 1, parts[0].shape[1]))
     for part in parts[:split]:
         if is_cp:
             left = left[:, :, None] * part[..., 0].swapaxes(1, 2)[:, None]
         else:
             left = left @ part.reshape(k, part.shape[1], -1)
         left = left.reshape(k, -1, rank)
+    return left
+
+
+def _tails(parts: Parts, is_cp: bool, split: int) -> np.ndarray:
+    """The (k, rank, cells) product of the parts from `split` on."""
+    k, right = len(parts[0]), np.ones((*parts[0].shape[:2], 1))
     for part in reversed(parts[split:]):
         right = part * right[:, :, None] if is_cp else part.reshape(k, -1, part.shape[3]) @ right
         right = right.reshape(k, part.shape[1], -1)
-    return left, right
+    return right

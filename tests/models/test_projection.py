@@ -35,7 +35,7 @@ def squares(kind, rank, tensor, count=200_000):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("shape", [(5,), (4, 3), (3, 1, 4), (2, 3, 2, 3, 2)])
+@pytest.mark.parametrize("shape", [(5,), (4, 3), (3, 1, 4), (2, 3, 2, 3, 2), (2,) * 7])
 def test_every_format_gives_the_product_with_the_map(kind, shape):
     rng = np.random.default_rng(0)
     dense = rng.standard_normal((9, *shape)) * (rng.random((9, *shape)) < 0.5)
@@ -46,7 +46,7 @@ def test_every_format_gives_the_product_with_the_map(kind, shape):
         lt.Tucker(rng.standard_normal((2,) * len(shape)), factors),
         lt.TensorTrain(random_cores(shape, 4, rng)),
         lt.TensorRing([rng.standard_normal((2, size, 2)) for size in shape]),
-        lt.SparseTensor([[0] * len(shape)], [2], shape),
+        lt.SparseTensor(rng.integers(0, shape, (5, len(shape))), np.arange(5), shape),
         dense[0],
     ]
     model = lt.TensorProjection(70, kind=kind, rank=3).fit(dense)

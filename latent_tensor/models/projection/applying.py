@@ -47,7 +47,7 @@ def _times_matrix(
     matrix: np.ndarray, shape: Shape, batch: np.ndarray | Entries, device: Cpu
 ) -> np.ndarray:
     if isinstance(batch, Entries):
-        cells = batch.indices @ (len(matrix) // np.cumprod(shape))
+        cells = projection.flat_indices(batch.indices, shape)
         rows = sparse.csr_array((batch.values, (batch.samples, cells)), (batch.count, len(matrix)))
     else:
         rows = batch.reshape(len(batch), -1)
