@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from latent_tensor.decompose.trains.held_out import Search, Trial
+from latent_tensor.decompose.trains.held_out import Search, Trial, n_plenty
 from latent_tensor.decompose.trains.listed import Listed
 from latent_tensor.decompose.trains.shrinkage import Shrinkage
 from latent_tensor.decompose.trains.sweeps import Cores, check_size
@@ -25,6 +25,8 @@ MAX_UNKNOWNS = 2**12  # in a slice, whose Gram matrix then takes 128 MiB
 _HELD_SHARE, _MOST_HELD = 0.1, 2**15
 _LEAST_HELD = 3  # fewer judge nothing, and the fitted entries must serve
 _ENOUGH_TO_WARN = 20
+# With so many times more observations than are plenty, some rounds on those few come first.
+_SURPLUS, _FIRST_ROUNDS = 3, 30
 _LEAST_TOL = 1e-13
 _SETTLED = 2e-3  # the share of the squared error that a round must gain, once all entries are in
 
@@ -33,7 +35,7 @@ def tt_complete(
     observed: Any,
     rank: int | Sequence[int] | None = None,
     *,
-    tol: float = 1e-9,
+    tol: float = 1e-7,
     max_iter: int = 1000,
     random_state: int | np.random.Generator | None = 0,
     n_jobs: int | None = -1,
@@ -47,7 +49,7 @@ def tt_complete(
             an array with NaN or a mask for the others.
         rank: One for all bonds, or one for each. By default, those that predict best.
         tol: The relative error on held-out entries at which to stop.
-        max_iter: The most sweeps.
+        max_iter: The most sweeps with entries held out, and then the most with all.
         random_state: The seed.
         n_jobs: Threads. The result does not depend on their number.
     """
@@ -61,17 +63,27 @@ def tt_complete(
     if unit == 0 or len(shape) == 1:
         return _without_structure(target, indices, values)
     values = values / unit
-    held = rng.permutation(len(values)) < min(int(_HELD_SHARE * len(values)), _MOST_HELD)
+    n_held, order = min(int(_HELD_SHARE * len(values)), _MOST_HELD), rng.permutation(len(values))
     with open_cpu(n_jobs) as device:
-        whole = Listed(indices, values, shape, device, unit=True)
-        if held.sum() < _LEAST_HELD:
-            search, rank = Search(whole, whole, goal, n_rounds, rng), ranks
-        else:
-            parts = (Listed(indices[x], values[x], shape, device, unit=True) for x in (~held, held))
-            search = Search(next(parts), next(parts), goal, n_rounds, rng)
-        found = search.with_any_ranks() if rank is None else search.with_ranks(ranks)
-        cores, history, settled = _on_all(whole, found, goal, search.n_rounds)
-    unseen = len(values) < math.prod(shape) and held.sum() >= _ENOUGH_TO_WARN
+
+        def part(first: float, stop: float) -> Listed:
+            chosen = np.flatnonzero((first <= order) & (order < stop))
+            return Listed(indices.take(chosen, axis=0), values[chosen], shape, device, unit=True)
+
+        whole, found = part(0, math.inf), None
+        wanted = None if rank is None and n_held >= _LEAST_HELD else ranks
+        held = part(0, n_held) if n_held >= _LEAST_HELD else whole
+        if len(values) > _SURPLUS * (plenty := n_plenty(shape, wanted)):
+            first = part(n_held, n_held + plenty)
+            search = Search(first, held, goal, min(n_rounds, _FIRST_ROUNDS), rng)
+            found = search.run(wanted)
+        if found is None or found.noise > goal:
+            search = Search(
+                whole if held is whole else part(n_held, math.inf), held, goal, n_rounds, rng
+            )
+            found = search.run(wanted, found)
+        cores, history, settled = _on_all(whole, found, goal, n_rounds)
+    unseen = len(values) < math.prod(shape) and n_held >= _ENOUGH_TO_WARN
     failed = unseen and found.noise >= search.constant.noise and history[-1] ** 2 > goal
     if failed:
         warnings.warn(
@@ -93,7 +105,7 @@ def _on_all(
     if not found.weights:  # the mean, since nothing predicted better
         return cores, (whole.loss(cores) ** 0.5,), True
     settled = False
-    while not settled and len(losses) <= max(n_rounds, 1):
+    while not settled and len(losses) <= n_rounds:
         cores = steps.sweeps(cores)
         losses.append(whole.loss(cores, last=False))
         steps.noise = min(found.noise, steps.expected_noise(cores, losses[-1]))

@@ -1,5 +1,6 @@
 """The search for a train that predicts entries which it was not fitted to."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _SLOW, _EASING, _OVERFITTED = 0.8, 0.5, 0.4
 # Spare directions slow an exact fit. They go once no weight lies between the squared error and so
 # many times that, and not again before the error has fallen as far.
 _GAP = 30.0
+_PLENTY = 3  # times the unknowns and the root of the cells
 _CUTS = (100.0, 1.0, 0.03, 0.0)  # of the squared error: weights below which directions might go
 
 
@@ -37,6 +39,12 @@ class Trial(NamedTuple):
     cores: Cores
     strength: float = 1.0
     weights: Sequence[np.ndarray] = ()
+
+
+def n_plenty(shape: tuple[int, ...], ranks: Sequence[int] | None) -> float:
+    """About how many observations of a Gaussian train let a search find it with ease."""
+    wide = train_ranks(_FIRST_RANK if ranks is None else np.add(ranks[1:-1], _OVER), shape)
+    return _PLENTY * (n_free(shape, wide) + math.sqrt(min(math.prod(shape), 2**100)))
 
 
 class Search:
@@ -52,17 +60,23 @@ class Search:
         constant[0] = constant[0] * fitted.values.mean()
         self.constant = Trial(held.loss(constant), constant)
 
-    def with_ranks(self, ranks: Sequence[int]) -> Trial:
-        """The best fit of these ranks."""
+    def run(self, ranks: Sequence[int] | None, earlier: Trial | None = None) -> Trial:
+        """The best fit of these ranks, or of any. It goes on from `earlier`, if that is good."""
+        found = max(self.goal, _FOUND * self.constant.noise)
+        earlier = earlier if earlier and earlier.noise <= found else None
+        if ranks is None:
+            most = np.full(len(self.shape) + 1, MOST_RANK)
+            if earlier:
+                return self._pruned(self._descend(earlier._replace(strength=1.0), self.goal, most))
+            first = self._affordable(np.minimum(most, _FIRST_RANK))
+            return self._pruned(self._explore(first, most, self.goal))
         most = np.maximum(ranks, self._affordable(np.add(ranks, _OVER)))
-        found = self._explore(most, most, max(self.goal, _FOUND * self.constant.noise))
-        start = found._replace(cores=resized(found.cores, ranks, self.rng))
+        start = earlier or self._explore(most, most, found)
+        start = start._replace(cores=resized(start.cores, ranks, self.rng))
         return self._descend(start, self.goal, None)
 
-    def with_any_ranks(self) -> Trial:
-        """The best fit, with the least ranks that lose next to nothing."""
-        most = np.full(len(self.shape) + 1, MOST_RANK)
-        best = self._explore(self._affordable(np.minimum(most, _FIRST_RANK)), most, self.goal)
+    def _pruned(self, best: Trial) -> Trial:
+        """With the least ranks that lose next to nothing."""
         if best.noise >= self.constant.noise or self.constant.noise <= self.goal:
             return self.constant
         tried = {(*map(len, best.cores), 1)}
