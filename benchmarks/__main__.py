@@ -22,6 +22,7 @@ from benchmarks import (
     sketching,
     sparse_cp,
     tensor_files,
+    train_fitting,
     trains,
     tucker,
 )
@@ -60,6 +61,10 @@ CASES = {
     "networks": networks.readings,
     "hierarchical": networks.hierarchical,
     "sampled-cp": sparse_cp.sampled,
+    "tt-complete": train_fitting.completion,
+    "tt-recovery": train_fitting.recovery,
+    "tt-einstein": train_fitting.einstein,
+    "tt-sampled": train_fitting.sampled,
     "sketch-error": sketching.error,
     "sketch-dense": sketching.dense,
     "sketch-samples": sketching.samples,

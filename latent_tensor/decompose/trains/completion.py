@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from latent_tensor.decompose.trains.als import tt_als
 from latent_tensor.decompose.trains.held_out import Search, Trial, n_plenty
 from latent_tensor.decompose.trains.listed import Listed
 from latent_tensor.decompose.trains.shrinkage import Shrinkage
@@ -60,8 +61,10 @@ def tt_complete(
     ranks = train_ranks(1 if rank is None else rank, shape)
     _check_ranks(shape, ranks)
     unit = target.norm / math.sqrt(len(values))
-    if unit == 0 or len(shape) == 1:
+    if values.min() == values.max() or len(shape) == 1:
         return _without_structure(target, indices, values)
+    if rank is not None and len(values) == math.prod(shape):
+        return tt_als(observed, ranks, max_iter=max_iter, random_state=rng, n_jobs=n_jobs)
     values = values / unit
     n_held, order = min(int(_HELD_SHARE * len(values)), _MOST_HELD), rng.permutation(len(values))
     with open_cpu(n_jobs) as device:
@@ -140,7 +143,8 @@ def _check_ranks(shape: tuple[int, ...], ranks: tuple[int, ...]) -> None:
 
 
 def _without_structure(target: Target, indices: np.ndarray, values: np.ndarray) -> TensorTrain:
-    """For zeros, and for a vector, whose other entries are the mean."""
-    cores = [np.full((1, size, 1), values.mean() * target.scale) for size in target.shape]
+    """For a constant, and for a vector, whose other entries are the mean."""
+    cores = [np.ones((1, size, 1)) for size in target.shape]
+    cores[0] *= values.mean() * target.scale
     cores[0][0, indices[:, 0], 0] = values * target.scale
     return TensorTrain(cores, labels=target.labels, history=(0.0,))

@@ -1,7 +1,8 @@
 """The search for a train that predicts entries which it was not fitted to."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,9 @@ class Trial(NamedTuple):
     weights: Sequence[np.ndarray] = ()
 
 
+Test = Callable[[Trial], bool]
+
+
 def n_plenty(shape: tuple[int, ...], ranks: Sequence[int] | None) -> float:
     """About how many observations of a Gaussian train let a search find it with ease."""
     wide = train_ranks(_FIRST_RANK if ranks is None else np.add(ranks[1:-1], _OVER), shape)
@@ -62,18 +66,17 @@ class Search:
 
     def run(self, ranks: Sequence[int] | None, earlier: Trial | None = None) -> Trial:
         """The best fit of these ranks, or of any. It goes on from `earlier`, if that is good."""
-        found = max(self.goal, _FOUND * self.constant.noise)
-        earlier = earlier if earlier and earlier.noise <= found else None
+        earlier = earlier if earlier and earlier.noise <= _FOUND * self.constant.noise else None
         if ranks is None:
             most = np.full(len(self.shape) + 1, MOST_RANK)
             if earlier:
-                return self._pruned(self._descend(earlier._replace(strength=1.0), self.goal, most))
+                return self._pruned(self._descend(earlier._replace(strength=1.0), most))
             first = self._affordable(np.minimum(most, _FIRST_RANK))
-            return self._pruned(self._explore(first, most, self.goal))
+            return self._pruned(self._explore(first, most))
         most = np.maximum(ranks, self._affordable(np.add(ranks, _OVER)))
-        start = earlier or self._explore(most, most, found)
+        start = earlier or self._explore(most, most, partial(self._shows, ranks))
         start = start._replace(cores=resized(start.cores, ranks, self.rng))
-        return self._descend(start, self.goal, None)
+        return self._descend(start, None)
 
     def _pruned(self, best: Trial) -> Trial:
         """With the least ranks that lose next to nothing."""
@@ -90,15 +93,15 @@ class Search:
                     return best._replace(noise=noise, cores=cores)
         return best
 
-    def _explore(self, first: np.ndarray, most: np.ndarray, goal: float) -> Trial:
+    def _explore(self, first: np.ndarray, most: np.ndarray, enough: Test | None = None) -> Trial:
         """With free ranks, from a start at one end of the train and if need be at the other."""
-        best = self._descend(self._start(first, False), goal, most)
-        if best.noise > max(_LOST * self.constant.noise, goal):
-            other = self._descend(self._start(first, True), goal, most)
+        best = self._descend(self._start(first, False), most, enough)
+        if best.noise > max(_LOST * self.constant.noise, self.goal):
+            other = self._descend(self._start(first, True), most, enough)
             return other if other.noise < best.noise else best
         return best
 
-    def _descend(self, start: Trial, goal: float, most: np.ndarray | None) -> Trial:
+    def _descend(self, start: Trial, most: np.ndarray | None, enough: Test | None = None) -> Trial:
         """The best of the rounds from `start`. Ranks may move up to `most`, if that is given."""
         steps, cores, least = self.steps, start.cores, list[float]()
         steps.noise, steps.strength = start.noise, start.strength
@@ -113,7 +116,7 @@ class Search:
             overfitted = slow and self.fitted.loss(cores, last=False) < _OVERFITTED * trial.noise
             patience = _LONG_PATIENCE if lost or overfitted else _PATIENCE
             idle = len(least) > patience and least[-1] > (1 - _LEAST_GAIN) * least[-1 - patience]
-            if idle or best.noise <= goal or self.n_rounds <= 0:
+            if idle or best.noise <= self.goal or self.n_rounds <= 0 or (enough and enough(best)):
                 return best
             steps.noise = min(trial.noise, self.constant.noise)
             if slow and not lost:
@@ -142,6 +145,11 @@ class Search:
         both = (TensorTrain(cores) + TensorTrain(self.constant.cores)).canonical(0).cores
         noise = max(self.constant.noise, self.goal, 1e-28)
         return Trial(noise, resized(list(both), self._clipped(ranks), self.rng))
+
+    def _shows(self, ranks: Sequence[int], trial: Trial) -> bool:
+        """Whether so many directions stand clear of the error, and the spare ones may go."""
+        found = trial.noise <= _FOUND * self.constant.noise
+        return found and bool((self._standing(trial, trial.noise) >= ranks).all())
 
     def _standing(self, trial: Trial, least: float) -> np.ndarray:
         """How many directions of each bond have more weight than chance, and than `least`."""

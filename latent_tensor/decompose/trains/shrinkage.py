@@ -14,6 +14,8 @@ import numpy as np
 from latent_tensor.decompose.trains.listed import Listed
 from latent_tensor.decompose.trains.sweeps import Cores, n_free, sweep
 
+_FLOOR = 0.3  # of the weight that chance gives a direction: the least that the prior allows it
+_DOMINANT = 4  # times the weight of all other directions, roughly
 _LEAST_NOISE = 1e-28  # rounding error, squared
 _LEAST_WEIGHT = 1e-14  # of a direction in the prior, as a share of the bond's: eigh sees no less
 _LEAST_RIDGE = 1e-14  # of a Gram matrix's trace: a slice may have fewer entries than unknowns
@@ -30,6 +32,11 @@ class Shrinkage:
 
     def __init__(self, listed: Listed, noise: float, strength: float = 1.0) -> None:
         self.listed, self.noise, self.strength = listed, noise, strength
+        seen = (
+            np.bincount(x, minlength=n) > 0
+            for x, n in zip(listed.indices.T, listed.shape, strict=True)
+        )
+        self._shares = [x / x.sum() for x in seen]
         self.weights = [np.ones(1)] * (len(listed.shape) + 1)
 
     def sweeps(self, cores: Cores) -> Cores:
@@ -53,11 +60,12 @@ class Shrinkage:
     def _solve(self, cores: Cores, mode: int) -> np.ndarray:
         core = cores[mode]
         left, size, right = core.shape
-        before = self._precision(core.reshape(left, -1), cores, mode)
-        after = self._precision(core.reshape(-1, right).T, cores, mode + 1)
+        before, left_axes = self._spectrum(core.reshape(left, -1), cores, mode)
+        after, right_axes = self._spectrum(core.reshape(-1, right).T, cores, mode + 1)
         width, pull = left * right, self.strength * max(self.noise, _LEAST_NOISE)
-        penalty = ((pull * before)[:, None, :, None] * after[:, None]).reshape(width, width)
-        mean = core.mean(axis=1).ravel() * size**0.5
+        axes = (left_axes[:, None, :, None] * right_axes[:, None]).reshape(width, width)
+        penalty = (axes * (pull / _variances(before, after).ravel())) @ axes.T
+        mean = (self._shares[mode] @ core).ravel() * size**0.5
 
         def solve(grams: np.ndarray, products: np.ndarray) -> np.ndarray:
             grams = grams.reshape(-1, width, width)
@@ -70,12 +78,25 @@ class Shrinkage:
 
         return self.listed.solve(cores, mode, solve) / size**0.5
 
-    def _precision(self, matrix: np.ndarray, cores: Cores, bond: int) -> np.ndarray:
-        """The inverse of a bond's Gram matrix, with a floor that lets a new direction grow."""
+    def _spectrum(self, matrix: np.ndarray, cores: Cores, bond: int) -> tuple[np.ndarray, ...]:
+        """A bond's rising shares of weight, over a floor that lets a new one grow; and its axes."""
         if len(matrix) == 1:
             self.weights[bond] = np.ones(1)
-            return np.ones((1, 1))
+            return np.ones(1), np.ones((1, 1))
         self.weights[bond], axes = np.linalg.eigh(matrix @ matrix.T)
-        floor = max(self.chance(cores, bond), _LEAST_WEIGHT * self.weights[bond][-1])
+        floor = max(_FLOOR * self.chance(cores, bond), _LEAST_WEIGHT * self.weights[bond][-1])
         weights = np.maximum(self.weights[bond], 0) + floor
-        return (axes * (weights.sum() / weights)) @ axes.T
+        return weights / weights.sum(), axes
+
+
+def _variances(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The prior's, from two bonds' shares.
+
+    Where one direction has most of the weight, as an offset does, the others may form a train of
+    their own. Their product alone would then be far too small.
+    """
+    variances = before[:, None] * after
+    if min(variances.shape) > 1:
+        rest = max(before[:-1].sum(), after[:-1].sum())
+        variances[:-1, :-1] /= min(1.0, _DOMINANT * rest)
+    return variances
