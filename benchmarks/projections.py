@@ -13,36 +13,40 @@ from latent_tensor.tensors.networks.ranks import random_cores
 SHAPES = (15,) * 3, (3,) * 12, (3,) * 25
 MAPS = ("tt", 2), ("tt", 10), ("cp", 4), ("cp", 100), ("gaussian", None)
 _N_TRIALS, _INPUT_RANK = 30, 10
-_MOST_GAUSSIAN = 2**25  # numbers drawn for one row of the table, beyond its first trial
+_MOST_GAUSSIAN = 2**25  # numbers drawn for one row of the table, before its map is reused
 
 
 def distortion(_):
-    """The mean of |‖f(x)‖² / ‖x‖² − 1| for a train of rank 10, with a new map in each trial."""
+    """The mean of |‖f(x)‖² / ‖x‖² − 1| over trains of rank 10, each with a new map.
+
+    A large Gaussian map serves several, whose images under it are nearly independent.
+    """
     for shape in SHAPES:
-        train = lt.TensorTrain(random_cores(shape, _INPUT_RANK, np.random.default_rng(0)))
+        rng = np.random.default_rng(0)
+        trains = [lt.TensorTrain(random_cores(shape, _INPUT_RANK, rng)) for _ in range(_N_TRIALS)]
         for kind, rank in MAPS:
             for k in 10, 50, 200:
                 name = kind if rank is None else f"{kind}, rank {rank}"
                 model = lt.TensorProjection(k, kind=kind, rank=rank, shape=shape)
-                yield {"order": len(shape), "map": name, "k": k, **_trials(model, train)}
+                yield {"order": len(shape), "map": name, "k": k, **_trials(model, trains)}
 
 
-def _trials(model, train):
-    names = "distortion", "trials", "draw, s", "apply, s", "map, MB", "peak, MB"
+def _trials(model, trains):
+    names = "distortion", "maps", "draw, s", "apply, s", "map, MB", "peak, MB"
     try:
-        peak = _peak_bytes(lambda: model.fit().transform(train))
+        peak = _peak_bytes(lambda: model.fit().transform(trains[0]))
     except ValueError:
-        needed = 8e-6 * model.n_components * train.size
+        needed = 8e-6 * model.n_components * trains[0].size
         return dict(zip(names, ("refused", 0, "", "", needed, ""), strict=True))
-    is_whole = model.kind == "gaussian"
-    count = min(_N_TRIALS, 1 + _MOST_GAUSSIAN // model.n_parameters_) if is_whole else _N_TRIALS
-    trials, norm = [], train.norm()
-    for seed in range(1, count + 1):
-        drawing, _ = timed(model.set_params(random_state=seed).fit)
-        applying, image = timed(model.transform, train)
-        trials.append((abs((image**2).sum() / norm**2 - 1), drawing, applying))
-    errors, *times = np.transpose(trials)
-    values = errors.mean(), count, *np.median(times, axis=1), 8e-6 * model.n_parameters_, peak / 1e6
+    drawing, applying, errors = [], [], []
+    for seed, train in enumerate(trains, 1):
+        if model.kind != "gaussian" or len(drawing) * model.n_parameters_ < _MOST_GAUSSIAN:
+            drawing.append(timed(model.set_params(random_state=seed).fit)[0])
+        seconds, image = timed(model.transform, train)
+        applying.append(seconds)
+        errors.append(abs((image**2).sum() / train.norm() ** 2 - 1))
+    times = np.median(drawing), np.median(applying)
+    values = np.mean(errors), len(drawing), *times, 8e-6 * model.n_parameters_, peak / 1e6
     return dict(zip(names, values, strict=True))
 
 

@@ -1,3 +1,4 @@
+import runpy
 from functools import reduce
 from pathlib import Path
 
@@ -145,3 +146,8 @@ def test_a_file_of_format_one_opens_and_a_damaged_one_does_not(tmp_path):
 def test_bad_input_is_named(batch, cause):
     with pytest.raises(ValueError, match=cause):
         lt.TensorProjection(shape=(2, 3)).fit().transform(batch)
+
+
+def test_the_recipe_keeps_distances():
+    ratios = runpy.run_path(Path(__file__).parents[2] / "models/projection/recipe.py")["ratios"]
+    assert abs(ratios - 1).max() < 0.2

@@ -107,8 +107,13 @@ class TensorProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             "shape": None if self.shape is None else as_shape(self.shape),
             "random_state": seed if isinstance(seed, numbers.Integral) else None,
         }
-        values = {"parameters": parameters, "kind": self.kind_, "shape": self.shape_}
-        values["columns"] = None if names is None else names.tolist()
+        columns = None if names is None else names.tolist()
+        values = {
+            "parameters": parameters,
+            "kind": self.kind_,
+            "shape": self.shape_,
+            "columns": columns,
+        }
         arrays = {f"core{m}": core for m, core in enumerate(self.cores_)}
         with replacing(path) as file:
             write_archive(Archive("TensorProjection", values, arrays), file)
