@@ -8,7 +8,7 @@ import numpy as np
 
 from latent_tensor.decompose.networks import savings
 from latent_tensor.decompose.networks.fitting import Fit
-from latent_tensor.decompose.networks.growth import Grower, Growth, grown
+from latent_tensor.decompose.networks.growth import Grower, Growth, filled, grown
 from latent_tensor.decompose.networks.ledger import FINE, Ledger
 from latent_tensor.decompose.networks.web import Ends, Web, as_web
 
@@ -16,6 +16,9 @@ from latent_tensor.decompose.networks.web import Ends, Web, as_web
 # fits the best few for a while, since the other cores' response can double a growth's gain.
 _N_PROMISING, _N_STALE, _N_TRIALS = 4, 2, 3
 _TRIAL_SWEEPS, _TRIAL_GRADIENTS = 3, 8
+# Where no trial gains this share of the loss, all bonds grow at once, unless a core would grow more
+# than so many times.
+_BRISK, _MOST_GROWTH = 0.5, 8
 _STRIDE = 8  # a bond grows by one index, and one more for each so many that it has
 _CHEAP = 0.25  # a saving is worth trying below this share of the last growth's gain a parameter
 # Growth ends after so many steps, and so many times the parameters, without this gain in the score.
@@ -55,9 +58,6 @@ class Climb:
             )
             if n_idle >= patience or beaten:
                 break
-        if ledger.best.loss > ledger.goal and ledger.can_be_exact:
-            web = self._current.web
-            self._accept(ledger.fit(savings.joined(web, range(len(web.nodes))), 1))
         while self._current.loss <= ledger.goal and self._shrink():
             pass
 
@@ -65,9 +65,11 @@ class Climb:
         """Widen the best bond, if any can be."""
         ledger, web = self._ledger, self._current.web
         webs = (self._widened(growth) for growth in self._proposals() if growth.gain > 0)
-        by_sweeps = self._objective.loss is None and not self._objective.is_partial
-        n_steps = _TRIAL_SWEEPS if by_sweeps else _TRIAL_GRADIENTS
+        n_steps = _TRIAL_SWEEPS if self._objective.is_plain else _TRIAL_GRADIENTS
         trials = [ledger.fit(wider, n_steps, 0) for wider in islice(filter(None, webs), _N_TRIALS)]
+        # Smooth data have an error that crosses many bonds, and that no one of them can take.
+        everywhere = self._widened_everywhere() if self._is_slow(trials) else None
+        trials += [ledger.fit(everywhere, n_steps, 0)] if everywhere else []
         if not trials:
             return False
         base = ledger.fit(web, n_steps, 0).loss if trials[1:] else self._current.loss
@@ -78,7 +80,12 @@ class Climb:
         chosen = max(trials, key=rate)
         self._last_rate = max(rate(chosen), 0)
         self._accept(ledger.fit(chosen.web) if chosen.loss > ledger.goal else chosen)
+        if everywhere and chosen is trials[-1] and self._current.loss > ledger.goal:
+            self._economise(prune=True)
         return True
+
+    def _is_slow(self, trials: list[Fit]) -> bool:
+        return all(trial.loss > (1 - _BRISK) * self._current.loss for trial in trials)
 
     def _proposals(self) -> list[Growth]:
         """By falling gain for each parameter."""
@@ -97,13 +104,32 @@ class Climb:
 
     def _widened(self, growth: Growth) -> Web | None:
         """With this growth, and more like it on a wide bond; None if too dear to contract."""
-        web, ends, entries = self._current.web, growth.ends, self._objective.entries
+        web, ends = self._current.web, growth.ends
         wider = grown(web, growth)
         for _ in range(web.rank(*ends) // _STRIDE):
             if self._has_room(wider, ends):
                 wider = grown(wider, Grower(self._objective, wider, self._rng).propose(ends))
-        affordable = entries.widest(wider.nodes)[1] <= max(_MAX_BRANCH, 4 * entries.count)
-        return wider if affordable and wider.n_parameters > web.n_parameters else None
+        return self._if_affordable(wider)
+
+    def _widened_everywhere(self) -> Web | None:
+        web = self._current.web
+        ranks = {ends: web.rank(*ends) + 1 for ends in web.ends()}
+        growths = (
+            math.prod(1 + 1 / n for n in web.surroundings(x.legs).shape if n > 1) for x in web.nodes
+        )
+        if max(growths) > _MOST_GROWTH:
+            return None
+        return self._if_affordable(filled(web, ranks, self._rng))
+
+    def _if_affordable(self, wider: Web) -> Web | None:
+        entries = self._objective.entries
+        larger = (
+            self._current.n_parameters
+            < wider.n_parameters
+            <= min(self._ledger.budget, entries.count)
+        )
+        fits = larger and entries.widest(wider.nodes)[1] <= max(_MAX_BRANCH, 4 * entries.count)
+        return wider if fits else None
 
     def _has_room(self, web: Web, ends: Ends) -> bool:
         """A bond cannot use more indices than either core has numbers in a slice."""

@@ -26,7 +26,7 @@ class Descent:
         self._steps = entries.steps(web.nodes)
         self._cuts = np.cumsum([node.array.size for node in web.nodes])[:-1]
         self._origin = np.concatenate([node.array.ravel() for node in web.nodes])
-        self.first = objective.judge(entries.forward(web.nodes, self._steps).predicted)[0]
+        self.first = objective.loss_of(web)
         self._latest = self.first, self._origin
         curvatures, precisions = [], []
         for array, legs in web.nodes:

@@ -11,13 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from latent_tensor.decompose.networks.ordering import (
+    CELLS_PER_ENTRY,
+    order_for_cells,
+    order_for_entries,
+    roughly,
+)
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.gathered import gathered_products, scattered_products
 from latent_tensor.tensors.format import check_cells
-from latent_tensor.tensors.networks.pairs import Legs, Node, Steps, contraction_order, join
+from latent_tensor.tensors.networks.pairs import Legs, Node, Steps, join, outline
 
 _ENTRY = ("entry",)  # the leg of a branch that is held for each entry
-_CELLS_PER_ENTRY = 3  # up to which a matrix product for all cells beats picking the entries
 _THREADED_WORK = 2**21
 
 
@@ -37,16 +42,13 @@ class Entries:
         self.shape, self.indices, self.device = shape, indices, device
         self.count = math.prod(shape) if indices is None else len(indices)
         self._rows: dict[Legs, np.ndarray] = {}
-        # A branch costs no more than the entries, so the order is chosen for smaller modes.
-        cells = sum(map(math.log, shape))
-        power = min(1.0, math.log(_CELLS_PER_ENTRY * self.count) / cells) if cells else 1.0
-        self._sizes = {m: max(2, round(size**power)) for m, size in enumerate(shape)}
 
     def steps(self, nodes: Sequence[Node]) -> Steps:
         """An order in which to contract such nodes."""
-        sizes = (tuple(map(self._sizes.get, legs, array.shape)) for array, legs in nodes)
-        shapes = tuple(zip((node.legs for node in nodes), sizes, strict=True))
-        return contraction_order(shapes, tuple(range(len(self.shape))))
+        rough = roughly(outline(nodes))
+        if self.indices is None:
+            return order_for_cells(rough, len(self.shape))
+        return order_for_entries(rough, len(self.shape), self.count)
 
     def widest(self, nodes: Sequence[Node]) -> tuple[int, int]:
         """Over the branches, the most indices that their bonds take, and the most numbers."""
@@ -58,7 +60,7 @@ class Entries:
             )
         cuts = [math.prod(n for x, n in sizes.items() if isinstance(x, str)) for sizes in branches]
         cells = (math.prod(sizes.values()) for sizes in branches)
-        most = _CELLS_PER_ENTRY * self.count
+        most = CELLS_PER_ENTRY * self.count
         return max(cuts), max(min(n, most * cut) for n, cut in zip(cells, cuts, strict=True))
 
     def forward(
@@ -74,7 +76,7 @@ class Entries:
                 branches.append(earlier.branches[len(branches)])
             else:
                 branches.append(self._join(branches[i], branches[j]))
-        if earlier and not whole:
+        if earlier and steps and not whole:
             return Tape([*branches, earlier.branches[-1]], steps, earlier.predicted)
         branches += [self._join(branches[i], branches[j]) for i, j, _ in steps[-1:]]
         root = branches[-1]
@@ -108,7 +110,7 @@ class Entries:
     def _join(self, one: Node, other: Node) -> Node:
         legs = one.legs + other.legs
         cells = math.prod(self.shape[leg] for leg in legs if isinstance(leg, int))
-        if _ENTRY not in legs and cells <= _CELLS_PER_ENTRY * self.count:
+        if _ENTRY not in legs and cells <= CELLS_PER_ENTRY * self.count:
             return join(one, other)
         (left, lefts, rows), (right, rights, columns) = _sides(one, other)
         check_cells(shape := (self.count, left.shape[1], right.shape[1]), "A step of the fit")

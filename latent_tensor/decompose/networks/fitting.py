@@ -15,7 +15,7 @@ from latent_tensor.decompose.networks.web import Web, as_web
 _MAX_UNKNOWNS, _MAX_CUT = 400, 1500
 _WINDOW = 4  # of steps, over which the pace is judged
 _ROUND_STEPS = 100
-# With gaps, the penalty counts so many times while a structure grows, and is then doubled or halved.
+# With gaps, the penalty counts so many times during growth, and is then doubled or halved.
 _CAUTION, _MAX_DOUBLINGS, _TRIAL_STEPS = 1.5, 3, 100
 _SHARE_ASIDE, _LEAST_ASIDE, _NOISELESS = 0.1, 50, 1e-8
 
@@ -60,9 +60,12 @@ class Stop:
 
 def fit(objective: Objective, web: Web, stop: Stop, caution: float = _CAUTION) -> Fit:
     """Improve the cores, from where they are."""
-    plain = objective.loss is None and not objective.is_partial
     unknowns = max(web.surroundings(node.legs).size for node in web.nodes)
-    if plain and unknowns <= _MAX_UNKNOWNS and objective.entries.widest(web.nodes)[0] <= _MAX_CUT:
+    if (
+        objective.is_plain
+        and unknowns <= _MAX_UNKNOWNS
+        and objective.entries.widest(web.nodes)[0] <= _MAX_CUT
+    ):
         return _by_sweeps(objective, web, stop)
     return _by_gradients(objective, web, stop, caution if objective.is_partial else 0.0)
 
@@ -80,8 +83,7 @@ def polish(objective: Objective, web: Web, stop: Stop, rng: np.random.Generator)
 
     def attempt(web: Web, caution: float) -> tuple[float, float, Web]:
         web = fit(most, web, trial, caution).web
-        tape = rest.entries.forward(web.nodes, rest.entries.steps(web.nodes))
-        return rest.judge(tape.predicted)[0], caution, web
+        return rest.loss_of(web), caution, web
 
     if not most.total or not rest.total:
         return found
@@ -97,7 +99,8 @@ def polish(objective: Objective, web: Web, stop: Stop, rng: np.random.Generator)
 
 
 def _by_sweeps(objective: Objective, web: Web, stop: Stop) -> Fit:
-    sweeps = Sweeps(objective.observed, web.nodes, objective.entries.steps(web.nodes))
+    entries = objective.entries
+    sweeps = Sweeps(objective.observed, web.nodes, entries.steps(web.nodes), entries.device)
     losses = [sweeps.sweep()]
     while len(losses) < stop.max_iter and not stop.is_met(losses):
         losses.append(sweeps.sweep())
@@ -106,19 +109,23 @@ def _by_sweeps(objective: Objective, web: Web, stop: Stop) -> Fit:
 
 def _by_gradients(objective: Objective, web: Web, stop: Stop, caution: float) -> Fit:
     """In rounds, since the units and the penalty suit only networks near the one they came from."""
-    losses, settled = list[float](), False
+    losses, totals, settled = list[float](), list[float](), False
+
+    def enough(loss: float, total: float) -> bool:
+        losses.append(loss)
+        totals.append(total)
+        return loss <= stop.goal or stop.is_met(totals) or total > 4 * loss
+
     while len(losses) < stop.max_iter and not settled:
-        descent, totals = Descent(objective, web, caution), list[float]()
+        descent, n_steps = (
+            Descent(objective, web, caution),
+            min(_ROUND_STEPS, stop.max_iter - len(losses)),
+        )
         if descent.first <= stop.goal:
             return Fit(web, (*losses, descent.first))
-
-        def enough(loss: float, total: float, totals: list[float] = totals) -> bool:
-            losses.append(loss)
-            totals.append(total)
-            return loss <= stop.goal or stop.is_met(totals) or (caution > 0 and total > 4 * loss)
-
-        n_steps = min(_ROUND_STEPS, stop.max_iter - len(losses))
+        totals.clear()
         web = as_web(descent.run(n_steps, enough), web.weights)
-        losses += [] if totals else [descent.first]
+        if not totals:
+            losses.append(descent.first)
         settled = len(totals) < n_steps and losses[-1] > 0.7 * descent.first
     return Fit(web, tuple(losses), settled or losses[-1] <= stop.goal)

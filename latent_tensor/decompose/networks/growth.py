@@ -9,6 +9,7 @@ from latent_tensor.decompose.networks.web import Ends, Web, as_web, bond
 from latent_tensor.tensors.networks.pairs import Node
 
 _POWER_STEPS = 4
+_FILLING = 0.1  # of random slices, beside a core's own entries
 _DAMPING = 0.01  # the weights are estimates, and least to be trusted where they are small
 
 
@@ -62,3 +63,16 @@ def grown(web: Web, growth: Growth) -> Web:
         old = node.arranged((*legs, name)) if name in node.legs else node.array[..., None]
         nodes[end] = Node(np.concatenate([old, added[..., None]], axis=-1), (*legs, name))
     return as_web(nodes, web.weights)
+
+
+def filled(web: Web, ranks: dict[Ends, int], rng: np.random.Generator) -> Web:
+    """With small random slices up to these ranks, for bonds that can grow only all at once."""
+    wanted = {bond(*ends): (ends, rank) for ends, rank in ranks.items() if rank > web.rank(*ends)}
+    nodes = []
+    for u, (array, legs) in enumerate(web.nodes):
+        sizes = dict(zip(legs, array.shape, strict=True))
+        sizes |= {name: rank for name, (ends, rank) in wanted.items() if u in ends}
+        wider = rng.normal(0, _FILLING * np.sqrt(np.mean(array**2)), tuple(sizes.values()))
+        wider[(*map(slice, array.shape), *[0] * (wider.ndim - array.ndim))] = array
+        nodes.append(Node(wider, tuple(sizes)))
+    return as_web(nodes, web.weights) if wanted else web

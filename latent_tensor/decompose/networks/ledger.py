@@ -10,7 +10,7 @@ FIT_STEPS, ROUGH, FINE = 200, 4e-3, 2e-4
 # Gains count as noise by generalised cross-validation with this exponent. The usual 2 is too low
 # for growths that were chosen by their gain.
 _NOISE_POWER = 2.5
-_STEP_WORK = 2e4  # what Python adds to a step, in entries
+_CORE_WORK = 4e3  # what Python adds to a step for each core, in entries
 
 
 class Ledger:
@@ -26,20 +26,15 @@ class Ledger:
         self.objective, self.goal, self.budget = objective, goal, budget
         self.work, self.met = 0.0, dict[int, float]()
         self.best = self.fit(start)
-        self.note(self.best)
-
-    @property
-    def can_be_exact(self) -> bool:
-        """Whether the array itself, as one core, is a way to the goal."""
-        objective = self.objective
-        plain = objective.loss is None and not objective.is_partial
-        return plain and objective.entries.count <= self.budget
+        self.met[self.best.n_parameters] = self.best.loss
 
     def fit(
         self, web: Web, max_iter: int = FIT_STEPS, tol: float = ROUGH, only_for_goal: bool = False
     ) -> Fit:
         found = fit(self.objective, web, Stop(max_iter, tol, self.goal, only_for_goal))
-        step = _STEP_WORK + self.objective.entries.count * (1 + web.n_parameters**0.5 / 10)
+        entries = self.objective.entries
+        cut = entries.widest(web.nodes)[0]
+        step = (_CORE_WORK + cut**2) * len(web.nodes) + entries.count * (1 + cut / 10)
         self.work += step * len(found.losses)
         return found
 
@@ -50,7 +45,7 @@ class Ledger:
 
     def score(self, found: Fit) -> float:
         """The loss; or where fitting noise is of no use, an estimate of that on fresh entries."""
-        if not self.objective.is_partial and not self.can_be_exact:
+        if not self.objective.is_partial and self.best.loss > self.goal:
             return found.loss
         spare = 1 - found.n_parameters / self.objective.entries.count
         return found.loss / spare**_NOISE_POWER if spare > 0 else math.inf

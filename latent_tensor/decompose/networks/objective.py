@@ -18,7 +18,7 @@ from latent_tensor.tensors.target import Target
 # From the predicted and the observed entries: a value from 0 up, and its gradient in the former.
 Loss: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]
 
-_START_PASSES, _MAX_HALVINGS = 3, 40
+_MAX_HALVINGS = 40
 
 
 class Objective:
@@ -26,6 +26,7 @@ class Objective:
 
     Attributes:
         observed: The whole array or, where `is_partial`, the values of the `entries`.
+        is_plain: Whether this is the squared error of a whole array.
         scale: What a network that fits `observed` is multiplied by to fit the caller's data.
     """
 
@@ -39,6 +40,7 @@ class Objective:
             scale,
         )
         self.is_partial = entries.indices is not None
+        self.is_plain = loss is None and not self.is_partial
         self.total = self._evaluate(np.zeros(observed.shape))[0]
 
     @classmethod
@@ -58,6 +60,11 @@ class Objective:
         value, slope = self._evaluate(predicted)
         return value / self.total, slope / self.total
 
+    def loss_of(self, web: Web) -> float:
+        return self.judge(self.entries.forward(web.nodes, self.entries.steps(web.nodes)).predicted)[
+            0
+        ]
+
     def step_along(self, predicted: np.ndarray, direction: np.ndarray) -> tuple[float, float]:
         """A good multiple of the direction to add, and the loss that it saves."""
         loss, slope = self.judge(predicted)
@@ -76,19 +83,26 @@ class Objective:
         return best
 
     def rank_one(self, rng: np.random.Generator) -> Web:
-        """A vector for each mode, by power steps on the gradient at zero."""
+        """A vector for each mode, by least-squares steps on the gradient at zero."""
         entries, zeros = self.entries, np.zeros(self.observed.shape)
-        nodes = [Node(1 + rng.standard_normal(n), (m,)) for m, n in enumerate(entries.shape)]
+        nodes = [Node(rng.normal(1, 0.2, n), (m,)) for m, n in enumerate(entries.shape)]
+        if self.is_plain:  # exact sweeps take those steps themselves
+            return as_web(scaled(nodes, entries.count**-0.5))
         steps, slope = entries.steps(nodes), self.judge(zeros)[1]
-        tape = entries.forward(nodes, steps)
-        for mode in list(range(len(nodes))) * _START_PASSES:
-            image = entries.backward(tape, slope, [mode])[0]
-            if length := np.linalg.norm(image):
-                # A little of the old vector keeps entries that vanish by chance alive.
-                nodes[mode] = Node(
-                    image / length + 1e-3 * rng.standard_normal(len(image)) / len(image), (mode,)
-                )
-            tape = entries.forward(nodes, steps, tape, whole=False)
+
+        def gradient(vectors: list[Node], slope: np.ndarray, mode: int) -> np.ndarray:
+            return entries.backward(entries.forward(vectors, steps), slope, [mode])[0]
+
+        for mode in range(len(nodes)):
+            image = gradient(nodes, slope, mode)
+            if self.is_partial:  # else a few entries would draw all the weight
+                squares = with_arrays(nodes, (node.array**2 for node in nodes))
+                masses = gradient(squares, np.ones(entries.count), mode)
+                image = image / (masses + 0.1 * masses.mean() + 1e-300)
+            if length := frobenius(image):
+                # A little noise keeps alive the entries that vanish by chance.
+                image = image * (len(image) ** 0.5 / length) + rng.normal(0, 1e-3, len(image))
+                nodes[mode] = Node(image, (mode,))
         step = self.step_along(zeros, entries.forward(nodes, steps).predicted)[0]
         return as_web(scaled(nodes, step))
 

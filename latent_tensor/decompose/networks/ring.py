@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from latent_tensor.decompose.networks.fitting import Fit, Stop, fit, polish
-from latent_tensor.decompose.networks.growth import Grower, grown
+from latent_tensor.decompose.networks.growth import Grower, filled, grown
 from latent_tensor.decompose.networks.objective import Objective, scaled
 from latent_tensor.decompose.networks.web import as_web, bond
 from latent_tensor.kernels.devices import open_cpu
@@ -20,6 +20,8 @@ from latent_tensor.tensors.target import as_target
 
 _EXACT = 1e-26  # the loss that rounding leaves
 _STAGE_SWEEPS, _STAGE_GRADIENTS, _STAGE_TOLERANCE = 3, 100, 4e-3
+# Up to so many cells, new indices are aimed at the error. Above, that costs more than it gains.
+_MOST_AIMED = 2**17
 
 
 def tensor_ring(
@@ -69,13 +71,18 @@ def _fit_in_stages(
     order, web = len(ranks), objective.rank_one(rng)
     wanted = {(m - 1, m) if m else (0, order - 1): ranks[m] for m in range(order) if order > 1}
     wanted = {(0, 1): math.prod(ranks)} if order == 2 else wanted
+    aimed = objective.is_partial or objective.entries.count <= _MOST_AIMED
     n_steps = _STAGE_GRADIENTS if objective.is_partial else _STAGE_SWEEPS
     stage, level = Stop(n_steps, _STAGE_TOLERANCE, stop.goal), 1
     while level < max(wanted.values(), default=1):
-        web, level = fit(objective, web, stage).web, level + 1 + level // 4
-        for ends, rank in wanted.items():
-            for _ in range(min(rank, level) - web.rank(*ends)):
+        if (found := fit(objective, web, stage)).loss <= stop.goal:
+            return found
+        web, level = found.web, level + 1 + level // 4
+        ranks_now = {ends: min(rank, level) for ends, rank in wanted.items()}
+        for ends, rank in ranks_now.items() if aimed else ():
+            for _ in range(rank - web.rank(*ends)):
                 web = grown(web, Grower(objective, web, rng).propose(ends))
+        web = filled(web, ranks_now, rng)
     return polish(objective, web, stop, rng)
 
 

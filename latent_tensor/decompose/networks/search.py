@@ -12,8 +12,9 @@ from latent_tensor.decompose.networks.fitting import Fit, Stop, polish
 from latent_tensor.decompose.networks.growth import Grower, grown
 from latent_tensor.decompose.networks.ledger import FINE, Ledger
 from latent_tensor.decompose.networks.objective import Loss, Objective, scaled
-from latent_tensor.decompose.networks.savings import cut
+from latent_tensor.decompose.networks.savings import cut, merged
 from latent_tensor.decompose.networks.web import Ends, Web, as_web, bond
+from latent_tensor.decompose.trains.svd import tensor_train
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
@@ -25,6 +26,7 @@ _EXACT = 1e-13  # the error that rounding leaves
 # Further climbs may cost this share of the first, or a small search's few seconds.
 _RETRY_SHARE, _RETRY_WORK = 0.2, 2e8
 _LAST_STEPS = 400
+_RIVAL = 4  # times the best network's parameters, up to which the train is worth shrinking
 
 
 def search_structure(
@@ -70,7 +72,7 @@ def search_structure(
                 cores, legs, frontier=frontier, labels=target.labels, history=(0.0,)
             )
         ledger = Ledger(objective, goal, budget, objective.rank_one(rng))
-        found = _search(ledger, rng)
+        found = _search(ledger, rng, tol is not None)
     nodes, frontier = scaled(found.web.nodes, objective.scale), _frontier(ledger.met)
     return TensorNetwork(
         [node.array for node in nodes],
@@ -82,8 +84,12 @@ def search_structure(
     )
 
 
-def _search(ledger: Ledger, rng: np.random.Generator) -> Fit:
-    Climb(ledger, ledger.best, rng).run()
+def _search(ledger: Ledger, rng: np.random.Generator, has_tolerance: bool) -> Fit:
+    start = ledger.best
+    train = _train(ledger) if has_tolerance and ledger.objective.is_plain else None
+    Climb(ledger, start, rng).run()
+    if train and train.n_parameters <= _RIVAL * ledger.best.n_parameters:
+        Climb(ledger, train, rng).run()
     most_work = ledger.work + max(_RETRY_SHARE * ledger.work, _RETRY_WORK)
     improved = True
     while improved:
@@ -98,6 +104,19 @@ def _search(ledger: Ledger, rng: np.random.Generator) -> Fit:
         return ledger.best
     stop = Stop(_LAST_STEPS, FINE / 10, ledger.goal)
     return ledger.note(polish(ledger.objective, ledger.best.web, stop, rng))
+
+
+def _train(ledger: Ledger) -> Fit | None:
+    """The TT-SVD, if within the budget. It meets any tolerance, and shows when to give a climb up."""
+    objective, tol = ledger.objective, 0.99 * ledger.goal**0.5
+    n_jobs = objective.entries.device.workers.n_threads
+    train = tensor_train(objective.observed, tol=tol, n_jobs=n_jobs)
+    web = merged(as_web(TensorNetwork.from_format(train).nodes))
+    return (
+        ledger.note(Fit(web, (objective.loss_of(web),)))
+        if web.n_parameters <= ledger.budget
+        else None
+    )
 
 
 def _other_starts(

@@ -11,19 +11,24 @@ from functools import lru_cache
 import numpy as np
 
 from latent_tensor.decompose.momentum import Momentum
+from latent_tensor.decompose.networks.web import as_matrix
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.least_squares import solve_rows
-from latent_tensor.tensors.networks.pairs import Legs, Node, Steps, join, run
+from latent_tensor.linalg.slabs import times
+from latent_tensor.tensors.networks.pairs import Legs, Node, Steps, join, leg_sizes, outline, run
 
 _SMALL = 1e-9  # below this, a loss found by subtraction has too few digits
+_LARGE = 2**17  # cells that repay threads
 _ONE = Node(np.ones(()), ())
 
 
 class Sweeps:
     """A fit to an array of norm one. `nodes` are the best so far, with the squared error `loss`."""
 
-    def __init__(self, array: np.ndarray, nodes: Sequence[Node], steps: Steps) -> None:
+    def __init__(self, array: np.ndarray, nodes: Sequence[Node], steps: Steps, device: Cpu) -> None:
         self.nodes, self.loss = list(nodes), math.inf
         self._data, self._steps = Node(array, tuple(range(array.ndim))), steps
+        self._device = device
         self._solved, self._momentum = list(nodes), Momentum()
         self._restart()
         if steps:  # in the order of the last step's two sides, the array is read where it lies
@@ -52,16 +57,30 @@ class Sweeps:
             self._grams.append(join(self._grams[i], self._grams[j]))
 
     def _visit(self, branch: int, data: Node, gram: Node) -> tuple[int, float]:
-        """Returns the core that was solved last, and how much of ‖T‖² the network then explained."""
+        """Returns the core solved last, and how much of ‖T‖² the network then explained."""
         values, grams = self._values, self._grams
         if branch < len(self._solved):
             return branch, self._solve(branch, data, gram)
         i, j, _ = self._steps[branch - len(self._solved)]
-        self._visit(i, join(data, values[j]), join(gram, grams[j]))
-        found = self._visit(j, join(values[i], data), join(grams[i], gram))
+        self._visit(i, self._without(data, values[j]), join(gram, grams[j]))
+        found = self._visit(j, self._without(data, values[i]), join(grams[i], gram))
         if branch < len(values):
             values[branch], grams[branch] = join(values[i], values[j]), join(grams[i], grams[j])
         return found
+
+    def _without(self, data: Node, branch: Node) -> Node:
+        """`join`, by all threads where the data are the whole array."""
+        if data is not self._data or data.array.size < _LARGE:
+            return join(data, branch)
+        modes = tuple(leg for leg in branch.legs if isinstance(leg, int))
+        others = tuple(leg for leg in data.legs if leg not in modes)
+        leading = data.legs[: len(modes)] == modes
+        vectors, bonds = as_matrix(branch, modes)
+        shape = (1, vectors.shape[1], -1) if leading else (-1, vectors.shape[1], 1)
+        product = times(vectors, data.array.reshape(shape), self._device)
+        sizes = leg_sizes(outline([data, branch]))
+        legs = bonds + others if leading else others + bonds
+        return Node(product.reshape([sizes[leg] for leg in legs]), legs)
 
     def _solve(self, core: int, data: Node, gram: Node) -> float:
         old, legs = self._solved[core]
