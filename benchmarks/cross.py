@@ -50,7 +50,7 @@ def _compare(cases):
             for cached in False, True:
                 run = partial(_teneva, function, shape, cached=cached, **options)
                 time, (found, count) = timed(run)
-                time = min(time, median_seconds(run)) if time < 0.3 else time
+                time = min(time, timed(run)[0])  # the first run may wait for fresh memory
                 rows.append((f"teneva, {setting}{', cache' * cached}", time, count, error(found)))
                 if count > _MOST_CACHED:
                     break
