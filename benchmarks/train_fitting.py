@@ -49,12 +49,12 @@ def observe(shape, rank, n_observed, noise, seed):
 
 
 def by_teneva(observed, rank, unseen, truth, seed):
-    """It is told the unseen entries' error, so that it stops as soon as it may."""
+    """It is told the unseen entries' error, so stops at once. Its own ridge misses the goal."""
     import teneva
 
     start = teneva.rand_norm(observed.shape, rank, s=rank**-0.5, seed=seed)
     limits = {"nswp": PEER_SWEEPS, "e": None, "I_vld": unseen, "y_vld": truth, "e_vld": GOAL}
-    return lt.TensorTrain(teneva.als(observed.indices, observed.values, start, **limits))
+    return lt.TensorTrain(teneva.als(observed.indices, observed.values, start, lamb=1e-7, **limits))
 
 
 def completion(options):
@@ -139,6 +139,7 @@ def _large():
     ]:
         yield _name(shape), _noisy_train(shape, rank), rank
     yield "einstein", np.ascontiguousarray(load_array("einstein").reshape(EINSTEIN, order="F")), 8
+    yield "2000^4, 4M entries", _blocks(), 5
     for name in "nyc_flights", "splatt_med":
         yield name, lt.read_tensor(data_folder() / "tensors" / f"{name}.tns.gz"), 6
 
@@ -150,6 +151,14 @@ def _noisy_train(shape, rank):
     for part in array:
         part += (rng.random(part.shape) - 0.5) * (spread * 12**0.5)
     return array
+
+
+def _blocks():
+    """Five dense blocks of rank one, with noise, in a sparse tensor."""
+    rng, cells = np.random.default_rng(0), np.indices((30,) * 4).reshape(4, -1)
+    places, factors = rng.permutation(2000)[:150].reshape(5, 30), 1 + rng.random((5, 30))
+    values = factors[:, cells].prod(axis=1).ravel() + 0.25 * rng.standard_normal(5 * 30**4)
+    return lt.SparseTensor(places[:, cells.T].reshape(-1, 4), values, (2000,) * 4)
 
 
 def _error(array, train):

@@ -19,6 +19,7 @@ from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.linalg.truncation import ROUNDING
 from latent_tensor.tensors.format import brief
+from latent_tensor.tensors.networks.chain import Chain
 from latent_tensor.tensors.networks.gauge import centred, oriented, shift_left
 from latent_tensor.tensors.networks.ranks import train_ranks
 from latent_tensor.tensors.networks.train import TensorTrain
@@ -180,6 +181,6 @@ def _start(
     return tensor_train(tensor, ranks, tol=goal and goal**0.5, random_state=rng, n_jobs=n_jobs)
 
 
-def _centred(start: TensorTrain) -> Cores:
+def _centred(start: Chain) -> Cores:
     cores, power = centred(start.cores, 0)
     return [np.ldexp(cores[0], power if abs(power) <= _MOST_POWER else 0), *cores[1:]]

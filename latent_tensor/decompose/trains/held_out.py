@@ -11,6 +11,7 @@ from latent_tensor.decompose.trains.listed import Listed
 from latent_tensor.decompose.trains.shrinkage import Shrinkage
 from latent_tensor.decompose.trains.spectral import spectral_cores
 from latent_tensor.decompose.trains.sweeps import Cores, n_free, resized
+from latent_tensor.tensors.networks.cores import added
 from latent_tensor.tensors.networks.ranks import train_ranks
 from latent_tensor.tensors.networks.train import TensorTrain
 
@@ -142,7 +143,7 @@ class Search:
         cores = spectral_cores(ends, indices, self.shape[turn], wide[turn], self.rng, fitted.device)
         cores[-1] *= 0.5 * fitted.values.std() / (np.linalg.norm(cores[-1]) or 1.0)
         cores = [core.T for core in reversed(cores)] if flipped else cores
-        both = (TensorTrain(cores) + TensorTrain(self.constant.cores)).canonical(0).cores
+        both = TensorTrain(added(cores, self.constant.cores, False)).canonical(0).cores
         noise = max(self.constant.noise, self.goal, 1e-28)
         return Trial(noise, resized(list(both), self._clipped(ranks), self.rng))
 

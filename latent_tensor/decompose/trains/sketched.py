@@ -84,7 +84,7 @@ def _train(tensor: Any, cores: Cores, mode: int, length: int, rng: Any) -> Sketc
             indices, values = (x[start : start + step] for x in (tensor.indices, tensor.values))
             slices = [
                 Node(array[:, :, indices[:, m]], (row, left, "entry", right))
-                for array, (row, left, m, right) in nodes
+                for array, (row, left, m, right) in zip(drawn, legs, strict=True)
             ]
             columns = contract_nodes([*slices, Node(values, ("entry",))], ("entry", "row"))
             np.add.at(fibres, indices[:, mode], columns)

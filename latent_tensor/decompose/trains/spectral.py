@@ -37,7 +37,7 @@ def spectral_cores(
     """
     values = ends.values - ends.values.mean()
     values /= np.hypot(values, _CLIP * values.std() or 1.0)
-    rows, each, cores = values[:, None] * ONE, np.arange(len(values)), []
+    rows, each, cores = values[:, None] * ONE, np.arange(len(values)), Cores()
     for mode, column in enumerate(indices.take(ends.order, axis=0).T.copy()):
         rank, size, width = ranks[mode], shape[mode], ranks[mode + 1]
         if mode == len(shape) - 1:
