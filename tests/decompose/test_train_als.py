@@ -82,6 +82,13 @@ def test_sampling_leaves_a_random_start_behind_at_high_order():
     assert lt.tt_als(array, sketch="leverage", start=train(array.shape, 3)).error < 0.105
 
 
+@pytest.mark.parametrize("kind", [np.asarray, lt.SparseTensor.from_dense])
+def test_sampling_finds_small_blocks_that_uniform_fibres_would_miss(kind):
+    array = np.zeros((24,) * 4)
+    array[:2, :2, :2, :2], array[-2:, -2:, -2:, -2:] = 1, 5
+    assert distance(lt.tt_als(kind(array), 2, sketch="leverage"), array) < 1e-7
+
+
 def test_a_large_array_is_judged_on_a_probe_unless_a_few_entries_carry_it(monkeypatch):
     monkeypatch.setattr(sampled, "_READ_WHOLE", 1000)
     array = noisy((14,) * 4, 3).astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 
 from latent_tensor.decompose.trains.adaptive import adapt_ranks
 from latent_tensor.decompose.trains.exact import Steps, exact_steps
-from latent_tensor.decompose.trains.sampled import SampledSteps, probed
+from latent_tensor.decompose.trains.sampled import SampledSteps, probed, spread_probe
 from latent_tensor.decompose.trains.skeleton import skeleton_cores
 from latent_tensor.decompose.trains.sketched import MAPS, SketchedSteps
 from latent_tensor.decompose.trains.svd import tensor_train
@@ -29,7 +29,6 @@ from latent_tensor.tensors.target import Target, as_target
 _LEAST_TOL, _LEAST_SPARSE_TOL = 1e-13, 1e-6  # a sparse fit's error is a difference of norms
 _MOST_POWER = 256  # of two: a start whose scale is further out gives only its directions
 _POOR_START = 0.5  # a squared error from which a sketch's noise may hide the way down
-_START_ENTRIES = 2**15  # of a sparse tensor, the largest, from which a sketched fit starts
 
 
 def tt_als(
@@ -54,7 +53,7 @@ def tt_als(
             "sparse-sign" or "train" map of them. With "leverage", a large array is never read
             whole, and the errors are estimates.
         n_samples: The rows of a sketched step. By default, enough to add about 3% to the error.
-        start: A train to improve on. By default TT-SVD, with a sketch on a part of the tensor.
+        start: A train to improve on. By default TT-SVD, with a sketch on a part of an array.
         max_iter: The most sweeps, each in one direction.
         random_state: The seed.
         n_jobs: Threads. The result does not depend on their number.
@@ -78,7 +77,8 @@ def tt_als(
             steps = SketchedSteps(target, sketch, n_samples, rng, device)
         cores = None if start is None else _centred(start / target.scale)
         if cores is None or (not steps.exact and not steps.loss(cores, 0) < _POOR_START):
-            own = _centred(_start(target, ranks, goal, steps.exact, rng, n_jobs))
+            whole = steps.exact or not (estimate or _is_even(target.tensor, rng))
+            own = _centred(_start(target, ranks, goal, whole, rng, n_jobs))
             cores = own if cores is None else min(own, cores, key=lambda x: steps.loss(x, 0))
         fit = _Fit(steps, max_iter)
         if goal is None:
@@ -169,15 +169,17 @@ def _goal(tol: Any, target: Target) -> float:
     return max(as_tolerance(tol), _LEAST_TOL) ** 2
 
 
+def _is_even(tensor: Any, rng: np.random.Generator) -> bool:
+    """Whether uniform samples meet the tensor's weight."""
+    return isinstance(tensor, np.ndarray) and spread_probe(tensor, rng) is not None
+
+
 def _start(
-    target: Target, ranks: Any, goal: float | None, exact: bool, rng: Any, n_jobs: int | None
+    target: Target, ranks: Any, goal: float | None, whole: bool, rng: Any, n_jobs: int | None
 ) -> TensorTrain:
     tensor = target.tensor
-    if not exact and isinstance(tensor, np.ndarray):
+    if not whole:
         return TensorTrain(skeleton_cores(tensor, ranks, rng))
-    if not exact and tensor.n_entries > _START_ENTRIES:
-        kept = np.argpartition(-abs(tensor.values), _START_ENTRIES)[:_START_ENTRIES]
-        tensor = SparseTensor(tensor.indices[kept], tensor.values[kept], tensor.shape)
     return tensor_train(tensor, ranks, tol=goal and goal**0.5, random_state=rng, n_jobs=n_jobs)
 
 

@@ -40,15 +40,23 @@ def solved(gram: np.ndarray, products: np.ndarray, shape: tuple[int, ...]) -> np
     return np.ascontiguousarray(slices.reshape(-1, shape[0], shape[2]).swapaxes(0, 1))
 
 
+def spread_probe(array: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, Target] | None:
+    """Uniform cells and their checked values; None if a few of those carry the weight."""
+    cells = np.sort(rng.integers(array.size, size=_PROBE))
+    probe = as_target(array.reshape(-1)[cells]).complete()
+    if probe.scale != 1 or probe.norm**4 <= _SPREAD * np.square(np.square(probe.tensor)).sum():
+        return None
+    return cells, probe
+
+
 def probed(array: Any, rng: np.random.Generator) -> tuple[Target, Loss] | None:
     """A large array that is neither checked nor copied, and its error on a uniform sample."""
     plain = isinstance(array, np.ndarray) and not np.ma.isMaskedArray(array)
     if not plain or array.size <= _READ_WHOLE or not array.flags.c_contiguous:
         return None
-    array, cells = np.asarray(array), np.sort(rng.integers(array.size, size=_PROBE))
-    probe = as_target(array.reshape(-1)[cells]).complete()
-    if probe.scale != 1 or probe.norm**4 <= _SPREAD * np.square(np.square(probe.tensor)).sum():
+    if (found := spread_probe(array := np.asarray(array), rng)) is None:
         return None
+    cells, probe = found
     indices = np.column_stack(np.unravel_index(cells, array.shape))
 
     def loss(cores: Cores, _: int) -> float:

@@ -9,7 +9,8 @@ from latent_tensor.decompose.trains.sweeps import Cores
 from latent_tensor.linalg.truncation import truncate
 from latent_tensor.sketching.train_rows import SliceSampler, draw_side, side_rows
 
-_PER_RANK, _LEAST = 8, 48  # rows, and columns
+# Rows and columns for each rank, and the least of each. Columns are drawn blindly, so need more.
+_PER_RANK, _LEAST_ROWS, _LEAST_COLUMNS = 8, 32, 128
 
 
 def skeleton_cores(array: np.ndarray, ranks: tuple[int, ...], rng: np.random.Generator) -> Cores:
@@ -18,7 +19,8 @@ def skeleton_cores(array: np.ndarray, ranks: tuple[int, ...], rng: np.random.Gen
     samplers, shape = list[SliceSampler](), array.shape
     for mode, size in enumerate(shape):
         slabs = array.reshape(-1, size, int(np.prod(shape[mode + 1 :])))
-        n_rows, n_columns = (max(_PER_RANK * rank, _LEAST) for rank in ranks[mode : mode + 2])
+        n_rows = max(_PER_RANK * ranks[mode], _LEAST_ROWS)
+        n_columns = max(_PER_RANK * ranks[mode + 1], _LEAST_COLUMNS)
         columns = np.sort(rng.choice(slabs.shape[2], min(n_columns, slabs.shape[2]), replace=False))
         if mode == 0:
             core = slabs[:, :, columns].astype(float)
