@@ -1,8 +1,9 @@
 """The `decompose` command."""
 
+import re
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,16 @@ from latent_tensor.cli import output
 from latent_tensor.cli.entries import as_flags, read_input
 from latent_tensor.models.display import printable
 from latent_tensor.report.labels import shorten
-from latent_tensor.tensors import CP, Format, SparseTensor
+from latent_tensor.tensors import CP, Format, SparseTensor, TensorNetwork, Tucker
 from latent_tensor.tensors.factored import Factored
 from latent_tensor.tensors.format import brief
 from latent_tensor.tensors.labels import mode_names
+from latent_tensor.tensors.networks.base import Network
+from latent_tensor.tensors.networks.pairs import Node
 from latent_tensor.tensors.saving import to_archive
 
 _TOP_LABELS, _LABEL_LENGTH, _MAX_LINES = 3, 24, 30
-_TABLES = "weights.csv", "core.csv", "factor_[0-9]*.csv"
+_TABLE = re.compile(r"(weights|core|frontier|core_\d+|factor_\d+)\.csv")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,12 @@ METHODS = {
     "cp": Method("cp", ("rank", "tol", "max_iter", "nonnegative", "unlisted")),
     "tucker": Method("tucker", ("rank", "tol", "max_iter", "unlisted"), ("rank", "tol"), True),
     "power": Method("power_method", ("rank", "tol", "max_iter")),
+    "train": Method("tensor_train", ("rank", "tol"), ("rank", "tol"), True),
+    "ring": Method("tensor_ring", ("rank", "tol", "max_iter", "unlisted"), ("rank",), True),
+    "tree": Method("hierarchical_tucker", ("rank", "tol"), ("rank", "tol")),
+    "search": Method("search_structure", ("tol", "max_parameters", "unlisted"), ()),
 }
+_COMPLETION = Method("tt_complete", ("rank", "tol", "max_iter"), (), True)
 _SWEEP, _SWEPT_RANKS = Method("sweep_ranks", ("nonnegative", "unlisted"), ()), range(1, 7)
 
 
@@ -48,6 +56,9 @@ def run(options: Namespace) -> None:
     """Print a decomposition of a file's tensor, and write its tables and the result if asked."""
     sweeping = options.method == "cp" and options.rank is None
     method = _SWEEP if sweeping else METHODS[options.method]
+    if options.method == "train" and options.unlisted:  # each kind has a function of its own
+        method = _COMPLETION if options.unlisted == "missing" else method
+        options.unlisted = None
     settings = _settings(method, options) | ({"ranks": _SWEPT_RANKS} if sweeping else {})
     if sweeping and options.out is not None:
         raise ValueError("--out needs --rank. Without both, a table helps to choose the rank.")
@@ -86,8 +97,7 @@ def _settings(method: Method, options: Namespace) -> dict[str, Any]:
 
 def _earlier_tables(folder: Path) -> list[str]:
     """Those of an earlier run, which go so that two results are never mixed."""
-    found = (path.name for pattern in _TABLES for path in folder.glob(pattern))
-    return sorted(x for x in found if x in _TABLES or x[len("factor_") : -4].isdecimal())
+    return sorted(path.name for path in folder.glob("*.csv") if _TABLE.fullmatch(path.name))
 
 
 def _describe(tensor: Any) -> str:
@@ -104,9 +114,13 @@ def _describe(tensor: Any) -> str:
 def _summary(result: Format) -> Iterator[str]:
     """The fit; then a line for each of CP's components, or for each factor of another format."""
     yield f"{result!r}, in {result.n_parameters:,} numbers"
+    names = [*map(_short, mode_names(result.labels, result.order))]
+    if isinstance(result, TensorNetwork):
+        for number, legs in enumerate(result.legs[:_MAX_LINES]):
+            held = [names[leg] for leg in legs if isinstance(leg, int)]
+            yield f"core {number}: {', '.join(held) or '(internal)'}"
     if not isinstance(result, Factored):
         return
-    names = [*map(_short, mode_names(result.labels, result.order))]
     if isinstance(result, CP):
         for r, weight in enumerate(result.weights[:_MAX_LINES]):
             modes = (f"{name}: {_leading(result, m, r)}" for m, name in enumerate(names))
@@ -147,7 +161,25 @@ def _tables(result: Format) -> Iterator[tuple[str, pd.DataFrame]]:
             "weights.csv",
             pd.DataFrame({"component": range(result.rank), "weight": result.weights}),
         )
-    elif (core := getattr(result, "core", None)) is not None:
+    elif isinstance(result, Tucker):
         names = mode_names(result.labels, result.order)
-        places = pd.DataFrame(np.indices(core.shape).reshape(core.ndim, -1).T, columns=names)
-        yield "core.csv", output.beside(places, pd.DataFrame({"value": core.ravel()}))
+        yield "core.csv", _long(Node(result.core, tuple(range(result.order))), names, None)
+    elif isinstance(result, Network):
+        names = mode_names(result.labels, result.order)
+        for number, node in enumerate(TensorNetwork.from_format(result).nodes):
+            yield f"core_{number}.csv", _long(node, names, result.labels)
+    if frontier := getattr(result, "frontier", ()):
+        yield "frontier.csv", pd.DataFrame(frontier, columns=["parameters", "error"])
+
+
+def _long(core: Node, names: Sequence[Hashable], labels: Sequence[pd.Index] | None) -> pd.DataFrame:
+    """A row for each number of a core, with a column for each leg."""
+    places, columns = np.indices(core.array.shape).reshape(len(core.legs), core.array.size), []
+    for leg, place in zip(core.legs, places, strict=True):
+        if isinstance(leg, int):
+            column = pd.Series(labels[leg].to_flat_index()[place] if labels else place)
+            columns.append(column.rename(names[leg]))
+        else:
+            columns.append(pd.Series(place, name=f"bond_{leg}"))
+    legs = pd.concat(columns, axis=1) if columns else pd.DataFrame(index=[0])
+    return output.beside(legs, pd.DataFrame({"value": core.array.ravel()}))

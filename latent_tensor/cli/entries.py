@@ -47,6 +47,8 @@ def as_flags() -> Iterator[None]:
     except ValueError as error:
         message = str(error).replace("value=False", "--count").replace("encoding= or ", "")
         message = message.replace("modes=[...]", "--modes A,B,C")
+        message = message.replace("tol or max_parameters", "--tol or --max-parameters")
+        message = message.replace("max_parameters", "--max-parameters")
         option = r"""\b(modes|value|array|format|unlisted)=(?:['"](\w+)['"])?"""
         raise ValueError(
             re.sub(option, lambda x: f"--{x[1]} {x[2] or ''}".rstrip(), message)

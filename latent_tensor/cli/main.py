@@ -11,7 +11,7 @@ from typing import NoReturn
 from latent_tensor import __version__
 
 _PROGRAM = "latent-tensor"
-METHODS = "cp", "tucker", "power"  # of `decompose`
+METHODS = "cp", "tucker", "power", "train", "ring", "tree", "search"  # of `decompose`
 
 
 class _Parser(argparse.ArgumentParser):
@@ -83,11 +83,10 @@ def _parser() -> argparse.ArgumentParser:
     decompose = commands.add_parser("decompose", help="find the factors of a tensor")
     add = decompose.add_argument
     add("file", metavar="FILE", help="a long table, or a .tns, .npy, .npz or .mtx file")
-    add(
-        "-k", "--rank", type=_rank, metavar="R", help="or R,R,R for tucker (cp: else compare ranks)"
-    )
+    add("-k", "--rank", type=_rank, metavar="R", help="or R,R,R; without it, cp compares ranks")
     add("--method", type=str.lower, choices=METHODS, default="cp", help="(default: cp)")
-    add("--tol", type=float, metavar="E", help="tucker: the relative error to reach; else to stop")
+    add("--tol", type=float, metavar="E", help="the error to reach; cp, power, ring: to stop at")
+    add("--max-parameters", type=int, metavar="N", help="the most numbers that search may use")
     add("--max-iter", type=int, metavar="N", help="the most sweeps")
     add("--nonnegative", action="store_true", default=None, help="keep the factors from 0 up")
     add("--unlisted", choices=["zero", "missing"], help="entries with no row (default: zero)")

@@ -1,6 +1,5 @@
 """Decompositions of tensors."""
 
-from latent_tensor.decompose.cur import cur
 from latent_tensor.decompose.multilinear.fit import tucker
 from latent_tensor.decompose.multilinear.hierarchical import hierarchical_tucker
 from latent_tensor.decompose.networks.ring import tensor_ring
@@ -12,6 +11,7 @@ from latent_tensor.decompose.polyadic.diagnostics import (
 )
 from latent_tensor.decompose.polyadic.fit import cp
 from latent_tensor.decompose.polyadic.uniqueness import Uniqueness, kruskal_uniqueness
+from latent_tensor.decompose.skeleton import cur
 from latent_tensor.decompose.symmetric.multiview import multiview_power_method
 from latent_tensor.decompose.symmetric.power import power_method
 from latent_tensor.decompose.symmetric.whitened import whitened_power_method

@@ -9,7 +9,7 @@ import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.runtime import read_only
-from latent_tensor.linalg.arguments import as_count
+from latent_tensor.linalg.arguments import as_shape
 from latent_tensor.tensors.compressed import Compressed
 from latent_tensor.tensors.entries import MAX_ENTRIES, locate, sum_entries
 from latent_tensor.tensors.format import Format, as_indices, as_real, frobenius
@@ -40,7 +40,7 @@ class SparseTensor(Format):
         *,
         labels: Any = None,
     ) -> None:
-        shape = _as_shape(shape)
+        shape = as_shape(shape, 0)
         if np.size(values) >= MAX_ENTRIES:
             raise ValueError(f"A sparse tensor must have fewer than {MAX_ENTRIES:,} entries.")
         if len(shape) == 1 and np.ndim(indices) == 1:
@@ -152,12 +152,6 @@ class SparseTensor(Format):
 
     def _details(self) -> str:
         return f"n_entries={self.n_entries}"
-
-
-def _as_shape(shape: Any) -> tuple[int, ...]:
-    if np.ndim(shape) != 1 or len(shape) == 0:
-        raise ValueError(f"shape must list the size of one mode or more, not {shape!r:.40}.")
-    return tuple(as_count(size, "The size of a mode", 0, 2**63 - 1) for size in shape)
 
 
 def _as_values(values: Any, n_entries: int) -> np.ndarray:

@@ -97,3 +97,32 @@ def test_a_failure_is_one_line_and_writes_nothing(options, message, capsys):
     assert run(f"decompose sales.csv --out out {options}") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "train --tol 1e-8",
+        "train --rank 2,2 --unlisted missing",
+        "ring --rank 1,2,2",
+        "tree --rank 2",
+        "search --tol 1e-8 --max-parameters 50",
+    ],
+)
+def test_a_networks_tables_rebuild_the_data(table, options):
+    assert run("decompose sales.csv --method tree --rank 1 --out out") == 0
+    assert run(f"decompose sales.csv --method {options} --out out") == 0
+    assert Path("out/frontier.csv").exists() == options.startswith("search")
+    product = pd.DataFrame({"value": [1.0], "all": 0})
+    for core in map(read, Path("out").glob("core_*.csv")):
+        legs = [name for name in core if name in product and name != "value"]
+        product = product.merge(core.assign(all=0), on=["all", *legs])
+        product["value"] = product.pop("value_x") * product.pop("value_y")
+    rebuilt = product.groupby(["store", "item", "day"], sort=False)["value"].sum()
+    expected = table.replace("=SUM(A1)", "'=SUM(A1)").set_index(["store", "item", "day"])["sales"]
+    np.testing.assert_allclose(rebuilt[expected.index], expected, atol=1e-4)
+
+
+def test_a_search_without_an_end_names_the_flags(capsys):
+    assert run("decompose sales.csv --method search") == 1
+    assert "--tol or --max-parameters" in capsys.readouterr().err

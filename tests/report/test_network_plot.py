@@ -57,3 +57,14 @@ def test_every_format_is_drawn_and_names_stay_text():
     assert "\\$\\frac\\$\n2" in [text.get_text() for text in ax.texts]
     with pytest.raises(ValueError, match="one of the formats"):
         lt.plots.plot_network(array)
+
+
+def test_a_frontier_is_drawn_beside_other_fits_and_survives_an_exact_one():
+    array = make_network((4, 4, 4), {(0, 1): 2}).to_dense()
+    found, trains = lt.search_structure(array, 1e-6), [lt.tensor_train(array, r) for r in (2, 1)]
+    search, train = lt.plots.plot_frontier(found, {"$train$": trains}).lines[:2]
+    assert search.get_xdata().tolist() == [count for count, _ in found.frontier]
+    assert train.get_xdata().tolist() == sorted(x.n_parameters for x in trains)
+    assert (train.get_ydata() > 0).all()
+    with pytest.raises(ValueError, match="search_structure"):
+        lt.plots.plot_frontier(trains[0])

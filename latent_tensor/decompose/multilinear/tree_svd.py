@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from latent_tensor.decompose.trains.budget import Budget
-from latent_tensor.decompose.trains.svd import _stays_whole
+from latent_tensor.decompose.trains.svd import stays_whole
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.slabs import as_slabs
 from latent_tensor.linalg.truncation import ROUNDING, choose_rank, truncate
@@ -61,7 +61,7 @@ class TreeSweep:
             rest = rest.reshape(*rest.shape[:axis], -1, *rest.shape[axis + len(parts) :])
             rank, allowed = ranks[node] if ranks else None, budget.allowed(step, weight)
             size = rest.shape[axis]
-            if size**2 <= rest.size and _stays_whole(as_slabs(rest, axis)[0], rank, allowed):
+            if size**2 <= rest.size and stays_whole(as_slabs(rest, axis)[0], rank, allowed):
                 basis = np.eye(size)
             else:
                 cut = truncate(

@@ -112,9 +112,9 @@ class Entries:
         cells = math.prod(self.shape[leg] for leg in legs if isinstance(leg, int))
         if _ENTRY not in legs and cells <= CELLS_PER_ENTRY * self.count:
             return join(one, other)
-        (left, lefts, rows), (right, rights, columns) = _sides(one, other)
+        (left, ones, rows), (right, others, columns) = _sides(one, other)
         check_cells(shape := (self.count, left.shape[1], right.shape[1]), "A step of the fit")
-        out, lefts, rights = np.empty(shape), self._rows_of(lefts), self._rows_of(rights)
+        out, lefts, rights = np.empty(shape), self._rows_of(ones), self._rows_of(others)
         self.device.map_rows(
             lambda part: gathered_products(left, right, lefts[part], rights[part], out[part]),
             (*shape, 1 + left.shape[2] // 32),
@@ -155,7 +155,7 @@ def _sides(one: Node, other: Node) -> list[tuple[np.ndarray, Legs, dict[str, int
     shared, sides = _shared(one, other), []
     for node in one, other:
         sizes = dict(zip(node.legs, node.array.shape, strict=True))
-        rows = tuple(sorted(leg for leg in node.legs if not isinstance(leg, str)))
+        rows = tuple(sorted((leg for leg in node.legs if not isinstance(leg, str)), key=str))
         own = {leg: n for leg, n in sizes.items() if isinstance(leg, str) and leg not in shared}
         array = np.ascontiguousarray(node.arranged((*rows, *own, *shared)))
         shape = -1, math.prod(own.values()), math.prod(sizes[leg] for leg in shared)

@@ -73,6 +73,7 @@ def filled(web: Web, ranks: dict[Ends, int], rng: np.random.Generator) -> Web:
         sizes = dict(zip(legs, array.shape, strict=True))
         sizes |= {name: rank for name, (ends, rank) in wanted.items() if u in ends}
         wider = rng.normal(0, _FILLING * np.sqrt(np.mean(array**2)), tuple(sizes.values()))
-        wider[(*map(slice, array.shape), *[0] * (wider.ndim - array.ndim))] = array
+        old = array.reshape(array.shape + (1,) * (wider.ndim - array.ndim))
+        wider[tuple(map(slice, old.shape))] = old
         nodes.append(Node(wider, tuple(sizes)))
     return as_web(nodes, web.weights) if wanted else web

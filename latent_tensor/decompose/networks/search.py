@@ -67,7 +67,7 @@ def search_structure(
             raise ValueError("Say where the search should end: give tol or max_parameters.")
         if objective.total == 0:
             cores, legs = [np.zeros(size) for size in shape], [(m,) for m in range(len(shape))]
-            frontier = ((sum(shape), 0.0),)
+            frontier = _frontier({sum(shape): 0.0})
             return TensorNetwork(
                 cores, legs, frontier=frontier, labels=target.labels, history=(0.0,)
             )
@@ -94,10 +94,10 @@ def _search(ledger: Ledger, rng: np.random.Generator, has_tolerance: bool) -> Fi
     improved = True
     while improved:
         before, improved = ledger.best, False
-        for start, banned in _other_starts(ledger, before.web, rng):
+        for web, banned in _other_starts(ledger, before.web, rng):
             if ledger.work >= most_work:
                 break
-            Climb(ledger, ledger.fit(start), rng, banned).run(most_work)
+            Climb(ledger, ledger.fit(web), rng, banned).run(most_work)
             if improved := set(ledger.best.web.ends()) != set(before.web.ends()):
                 break
     if ledger.best.loss <= ledger.goal:
@@ -107,7 +107,7 @@ def _search(ledger: Ledger, rng: np.random.Generator, has_tolerance: bool) -> Fi
 
 
 def _train(ledger: Ledger) -> Fit | None:
-    """The TT-SVD, if within the budget. It meets any tolerance, and shows when to give a climb up."""
+    """The TT-SVD, if within the budget. It meets any tolerance, and so bounds a climb."""
     objective, tol = ledger.objective, 0.99 * ledger.goal**0.5
     n_jobs = objective.entries.device.workers.n_threads
     train = tensor_train(objective.observed, tol=tol, n_jobs=n_jobs)

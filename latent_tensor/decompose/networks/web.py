@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -102,7 +102,7 @@ def _balanced(
     one: Node, other: Node, name: str, weights: dict[Hashable, np.ndarray]
 ) -> tuple[Node, Node, np.ndarray]:
     """Turn a bond so that the Gram matrices of its two sides are the same diagonal one."""
-    roots = []
+    roots: list[Any] = []
     for node in one, other:
         weighted = node.array * np.sqrt(_surroundings(node.legs, weights, name))
         roots.append(np.linalg.qr(as_matrix(Node(weighted, node.legs), (name,))[0], "r"))

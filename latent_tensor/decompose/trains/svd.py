@@ -100,7 +100,7 @@ def _dense_cores(
             budget.rank(m),
             budget.allowed(m, weight),
         )
-        if _stays_whole(rest, rank, allowed):
+        if stays_whole(rest, rank, allowed):
             basis = np.eye(len(rest))
         else:
             cut = truncate(
@@ -112,7 +112,7 @@ def _dense_cores(
     return [*cores, rest[:, :, None]]
 
 
-def _stays_whole(matrix: np.ndarray, rank: int | None, allowed: float | None) -> bool:
+def stays_whole(matrix: np.ndarray, rank: int | None, allowed: float | None) -> bool:
     """Whether no row can go. More columns only add weight, so a sample of them can prove it."""
     height, width = matrix.shape
     if rank is not None and (rank < height or allowed is None):
