@@ -10,8 +10,8 @@ if TYPE_CHECKING:
         TextPreparation,
         read_corpus,
         read_graph,
-        read_tensor,
     )
+    from latent_tensor.data.tensors.files import read_tensor
     from latent_tensor.decompose import (
         cp,
         cur,
@@ -121,7 +121,7 @@ _MODULES = {
     "power_method": "decompose",
     "read_corpus": "data",
     "read_graph": "data",
-    "read_tensor": "data",
+    "read_tensor": "data.tensors.files",
     "search_structure": "decompose",
     "tensor_ring": "decompose",
     "sweep_topics": "models.topics.sweep",

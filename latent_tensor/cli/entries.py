@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from latent_tensor.cli import output
-from latent_tensor.data import locate, read_tensor
+from latent_tensor.data import locate
 from latent_tensor.data.readers.files import naming
-from latent_tensor.data.tensors.files import TABLES, tensor_format
+from latent_tensor.data.tensors.files import TABLES, read_tensor, tensor_format
 from latent_tensor.data.tensors.tables import table_in
 from latent_tensor.loading import load
 from latent_tensor.tensors import Format, SparseTensor

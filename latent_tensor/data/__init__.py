@@ -1,4 +1,7 @@
-"""From text, tokens and files to a checked matrix of counts, a graph or a tensor."""
+"""From text, tokens and files to a checked matrix of counts or a graph.
+
+The readers of tensors are in `tensors.files`, apart, since they load Numba.
+"""
 
 from latent_tensor.data.corpus import Corpus, Summary
 from latent_tensor.data.documents import Documents
@@ -10,12 +13,10 @@ from latent_tensor.data.graphs.tables import Edges
 from latent_tensor.data.preparation import TextPreparation
 from latent_tensor.data.prepare import align, as_corpus, document_tokens
 from latent_tensor.data.readers.corpora import FORMATS, read_corpus, read_documents
-from latent_tensor.data.tensors.files import TENSOR_FORMATS, read_tensor
 
 __all__ = [
     "FORMATS",
     "GRAPH_FORMATS",
-    "TENSOR_FORMATS",
     "Corpus",
     "Documents",
     "Edges",
@@ -32,5 +33,4 @@ __all__ = [
     "read_corpus",
     "read_documents",
     "read_graph",
-    "read_tensor",
 ]
