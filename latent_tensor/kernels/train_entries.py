@@ -17,9 +17,15 @@ def extend_rows(
 ) -> None:
     """out[j] = table[parents[j]] @ slices[indices[j]]."""
     _, rank, width = slices.shape
+    four, wide = (0, LANES, 2 * LANES, 3 * LANES), width - width % (4 * LANES)
     for j in range(len(out)):
         row, at = parents[j] * table.shape[1], indices[j] * rank * width
-        for column in range(0, width, LANES):
+        for column in range(0, wide, 4 * LANES):
+            sums = zeros(out, four)
+            for a in range(rank):
+                sums = add(sums, pick(table, row + a) * load(slices, at + a * width + column, four))
+            store(out, j * width + column, four, sums)
+        for column in range(wide, width, LANES):
             total = zeros(out, 0)
             for a in range(rank):
                 total = add(total, pick(table, row + a) * load(slices, at + a * width, column))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latent_tensor.kernels.chains import pivoted_cholesky
+from latent_tensor.kernels.cholesky import pivoted_cholesky
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.slabs import gram, times
 from latent_tensor.linalg.truncation import ROUNDING

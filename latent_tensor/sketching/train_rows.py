@@ -19,6 +19,7 @@ from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.sketching.leverage import RowSample, RowSampler
 from latent_tensor.tensors.format import check_cells
+from latent_tensor.tensors.networks.cores import as_slices
 from latent_tensor.tensors.networks.train import TensorTrain
 
 ONE = np.eye(1, LANES)  # the table of the product of no slices
@@ -88,9 +89,7 @@ def extended(
     table: np.ndarray, parents: np.ndarray, indices: np.ndarray, core: np.ndarray, device: Cpu
 ) -> np.ndarray:
     """The table with the rows table[parents[j]] @ core[:, indices[j]], padded to whole lanes."""
-    rank, size, width = core.shape
-    slices = np.zeros((size, rank, padded(width, LANES)))
-    slices[:, :, :width] = core.swapaxes(0, 1)
+    slices = as_slices(core, device)
     out, step = np.empty((len(parents), slices.shape[2])), 1 + _BLOCK_WORK // slices[0].size
     device.workers.map(
         lambda run: extend_rows(table, parents[run], indices[run], slices, out[run]),

@@ -10,7 +10,7 @@ from latent_tensor.tensors.modes import contract, fibres, fold, mode_product, mo
 from latent_tensor.tensors.networks.chain import TensorRing
 from latent_tensor.tensors.networks.general import TensorNetwork
 from latent_tensor.tensors.networks.matrix import TrainMatrix
-from latent_tensor.tensors.networks.train import TensorTrain
+from latent_tensor.tensors.networks.train import CrossTrain, TensorTrain
 from latent_tensor.tensors.networks.tree import HierarchicalTucker
 from latent_tensor.tensors.products import identity, outer, sym
 from latent_tensor.tensors.sparse import SparseTensor
@@ -21,6 +21,7 @@ __all__ = [
     "CP",
     "CUR",
     "Contractible",
+    "CrossTrain",
     "Dense",
     "DenseSymmetric",
     "Format",

@@ -133,8 +133,16 @@ def test_any_shape_works(shape):
 def test_the_same_seed_gives_the_same_train_which_saves(tmp_path):
     first, second = (lt.tt_cross(inverse, (8,) * 6) for _ in range(2))
     first.save(tmp_path / "x.lt")
-    for a, b in zip(lt.load(tmp_path / "x.lt").cores, second.cores, strict=True):
+    loaded = lt.load(tmp_path / "x.lt")
+    assert loaded.n_evaluations == second.n_evaluations > 0
+    for a, b in zip(loaded.cores, second.cores, strict=True):
         np.testing.assert_array_equal(a, b)
+
+
+@pytest.mark.parametrize("seed", [3, 5, 7])
+def test_one_sweep_resolves_a_peak_at_a_corner(seed):
+    found = lt.tt_cross(lambda x: 1 / (1 + x.sum(axis=1)), (32,) * 20, tol=1e-8, random_state=seed)
+    assert found.converged and found.n_evaluations < 257_280
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

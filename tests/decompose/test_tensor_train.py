@@ -190,3 +190,34 @@ def test_a_zero_train_rounds_to_zero(shape, limits):
 def test_randomised_rounding_promises_no_tolerance():
     with pytest.raises(ValueError, match="cannot keep to a tol"):
         train((3, 3), 2).round(2, tol=0.1, randomised=True)
+
+
+def test_a_tolerance_that_data_with_gaps_miss_is_not_called_converged():
+    array = train((8,) * 4, 2).to_dense()
+    array += 0.2 * array.std() * normal(array.shape, 1)
+    array[0, 0, 0, 0] = np.nan
+    assert not lt.tensor_train(array, tol=0.01).converged
+    assert lt.tensor_train(array, tol=0.5).converged
+
+
+@pytest.mark.parametrize(("noise", "scale"), [(0, 1), (0.05, 1e150)])
+def test_gaps_in_a_huge_sparse_tensor_are_filled_without_forming_it(noise, scale):
+    block = train((6,) * 4, 2).to_dense().ravel()
+    indices, gaps = np.indices((6,) * 4).reshape(4, -1).T * 1000, normal(block.shape, 1) > 1
+    values = np.where(gaps, np.nan, block + noise * block.std() * normal(block.shape, 2))
+    data = lt.SparseTensor(indices, values * scale, (6000,) * 4)
+    found = lt.tensor_train(data, 2)
+    fitted = found.at(indices) / scale
+    assert found.converged
+    assert np.linalg.norm((fitted - block)[gaps]) < (noise + 1e-6) * np.linalg.norm(block[gaps])
+    observed = np.linalg.norm((fitted - values)[~gaps]) / np.linalg.norm(values[~gaps])
+    assert found.error == pytest.approx(observed, abs=1e-6)
+    with pytest.raises(ValueError, match="needs a rank"):
+        lt.tensor_train(data, tol=0.1)
+
+
+@pytest.mark.parametrize("fit", [lt.tensor_train, lt.tt_als])
+def test_a_tolerance_that_needs_huge_ranks_of_sparse_data_is_refused_early(fit):
+    indices = np.random.default_rng(0).integers(9000, size=(9000, 3))
+    with pytest.raises(ValueError, match="no low ranks at this tol"):
+        fit(lt.SparseTensor(indices, np.ones(9000), (9000,) * 3), tol=0.1)

@@ -106,6 +106,21 @@ def test_a_large_array_is_judged_on_a_probe_unless_a_few_entries_carry_it(monkey
         lt.tt_als(array, 3, sketch="leverage")
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_entry_of_a_probed_array_is_refused_or_changes_nothing(bad, monkeypatch):
+    monkeypatch.setattr(sampled, "_READ_WHOLE", 1000)
+    array, outcomes = noisy((20,) * 4, 2), set()
+    clean = lt.tt_als(array, 2, sketch="leverage")
+    for cell in np.random.default_rng(1).integers(array.size, size=12):
+        (spoilt := array.copy()).flat[cell] = bad
+        try:
+            found = lt.tt_als(spoilt, 2, sketch="leverage")
+            outcomes.add(all(map(np.array_equal, found.cores, clean.cores)))
+        except ValueError as error:
+            outcomes.add("refused" if "NaN" in str(error) or "infinity" in str(error) else error)
+    assert outcomes == {True, "refused"}
+
+
 @pytest.mark.parametrize("sketch", [None, *SKETCHES])
 @pytest.mark.parametrize(
     "array", [np.zeros((3, 4, 2)), np.ones((4, 1, 5), np.uint8), np.arange(4), noisy((4, 5, 6), 4)]

@@ -44,7 +44,7 @@ def as_problem(
             tensor = tensor.to_dense()
     elif isinstance(tensor, Format):
         if isinstance(tensor, CP | Tucker):
-            tensor, lifts = _in_own_bases(tensor, target.norm or 1.0, device)
+            tensor, lifts = in_own_bases(tensor, target.norm or 1.0, device)
             scale *= target.norm or 1.0
         if isinstance(tensor, Format) and tensor.size <= _FORMAT_CELLS:
             tensor = tensor.to_dense()
@@ -88,7 +88,7 @@ def _spread(rows: np.ndarray, size: int, factor: np.ndarray) -> np.ndarray:
     return spread
 
 
-def _in_own_bases(
+def in_own_bases(
     tensor: CP | Tucker, norm: float, device: Cpu
 ) -> tuple[CP | np.ndarray, list[Lift]]:
     """The tensor over its norm, in orthonormal bases of its factors."""

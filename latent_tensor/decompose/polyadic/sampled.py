@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
-from scipy import sparse
 
 from latent_tensor.decompose.polyadic.updates import LeastSquares, solve_factor
-from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.sketching.leverage import RowSampler, draw_products
 from latent_tensor.tensors import CP, SparseTensor
-from latent_tensor.tensors.entries import locate, sum_entries
+from latent_tensor.tensors.entries import sum_entries
+from latent_tensor.tensors.fibre_sums import fibre_sums
 from latent_tensor.tensors.format import check_cells
 
 _PASSES = 5  # in a sweep
@@ -62,10 +61,7 @@ class _SampledFit:
         rng: np.random.Generator,
     ) -> None:
         self.problem, self.n_samples, self.rng = problem, n_samples, rng
-        tensor = problem.target.tensor
-        self.fibres = (_SparseFibres if isinstance(tensor, SparseTensor) else _DenseFibres)(
-            tensor, problem.device
-        )
+        self.fibres = fibre_sums(problem.target.tensor, problem.device)
         blanks = [np.full(factor.shape, len(factor) ** -0.5) for factor in factors]
         units, lengths = zip(*map(_normalised, factors, blanks), strict=True)
         self.samplers, self.weights = list(map(RowSampler, units)), np.prod(lengths, axis=0)
@@ -115,39 +111,3 @@ def _normalised(factor: np.ndarray, spare: np.ndarray) -> tuple[np.ndarray, np.n
     """Unit columns and their lengths. A zero one, as a sample may leave, is taken from `spare`."""
     lengths = np.sqrt(np.einsum("ir,ir->r", factor, factor))
     return np.divide(factor, lengths, out=spare.copy(), where=lengths > 0), lengths
-
-
-class _DenseFibres:
-    def __init__(self, array: np.ndarray, device: Cpu) -> None:
-        self.array, self.device = array, device
-
-    def times(self, mode: int, indices: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Σⱼ fibreⱼ ⊗ rows[j], for the mode's fibres at sorted `indices` of the other modes."""
-        shape = self.array.shape
-        cube = self.array.reshape(math.prod(shape[:mode]), shape[mode], -1)
-        fibres = np.ravel_multi_index(tuple(indices.T), shape[:mode] + shape[mode + 1 :])
-        before, after = np.divmod(fibres, cube.shape[2])
-        return self.device.sum_rows(
-            lambda part: cube[before[part], :, after[part]].T @ rows[part], (len(rows), shape[mode])
-        )
-
-
-class _SparseFibres:
-    """Keeps the entries sorted once for each mode, with that mode last."""
-
-    def __init__(self, tensor: SparseTensor, device: Cpu) -> None:
-        def arrange(mode: int) -> SparseTensor:
-            modes = [*range(mode), *range(mode + 1, tensor.order), mode]
-            shape = [tensor.shape[m] for m in modes]
-            return SparseTensor(tensor.indices.take(modes, axis=1), tensor.values, shape)
-
-        self.arranged = [*device.workers.map(arrange, range(tensor.order - 1)), tensor]
-
-    def times(self, mode: int, indices: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """As `_DenseFibres.times`."""
-        tensor = self.arranged[mode]
-        starts, stops = locate(tensor.indices, indices, tensor.shape).T
-        indptr = np.append(0, np.cumsum(stops - starts))
-        entries = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], stops - starts)
-        parts = tensor.values[entries], tensor.indices[entries, -1], indptr
-        return sparse.csc_array(parts, (tensor.shape[-1], len(rows))) @ rows

@@ -78,7 +78,8 @@ def tt_als(
         cores = None if start is None else _centred(start / target.scale)
         if cores is None or (not steps.exact and not steps.loss(cores, 0) < _POOR_START):
             whole = steps.exact or not (estimate or _is_even(target.tensor, rng))
-            own = _centred(_start(target, ranks, goal, whole, rng, n_jobs))
+            most = None if rank is None and goal else ranks
+            own = _centred(_start(target, most, goal, whole, rng, n_jobs))
             cores = own if cores is None else min(own, cores, key=lambda x: steps.loss(x, 0))
         fit = _Fit(steps, max_iter)
         if goal is None:

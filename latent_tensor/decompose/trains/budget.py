@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.arguments import as_tolerance
-from latent_tensor.linalg.truncation import ROUNDING
+from latent_tensor.linalg.truncation import ROUNDING, choose_rank, truncate
 from latent_tensor.tensors.networks.gauge import oriented
 from latent_tensor.tensors.networks.ranks import train_ranks
 from latent_tensor.tensors.networks.train import TensorTrain
 
 _MARGIN = 1e-5  # of the squared tolerance: weights are measured to six digits
+_SMALL_WORK = 2**13  # cells times the shorter side, up to which one call of LAPACK is the quickest
 
 
 @dataclass
@@ -49,6 +51,26 @@ class Budget:
     def spend(self, discarded: float, weight: float) -> None:
         part = min(discarded / weight, 1.0) if weight else 0.0
         self.lost, self.kept = self.lost + part * self.kept, self.kept * (1 - part)
+
+    def cut(
+        self,
+        m: int,
+        matrix: np.ndarray,
+        weight: float,
+        device: Cpu,
+        rng: np.random.Generator | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Truncate the unfolding after core m, and pay for it. Gives the basis and the rest."""
+        rank, allowed = self.rank(m), self.allowed(m, weight)
+        if matrix.size * min(matrix.shape) <= _SMALL_WORK:
+            left, values, right = np.linalg.svd(matrix, full_matrices=False)
+            kept, discarded = choose_rank(values**2, rank, allowed)
+            self.spend(discarded, weight)
+            return left[:, :kept], values[:kept, None] * right[:kept]
+        lost = self.lost * weight
+        cut = truncate(matrix, rank=rank, allowed=allowed, lost=lost, rng=rng, device=device)
+        self.spend(cut.discarded, weight)
+        return cut.basis, cut.core
 
     def train(self, sweep: Callable[["Budget"], list[np.ndarray]], labels: Any) -> TensorTrain:
         """Run a sweep. If the ranks cannot meet the tolerance, it runs again with them in full."""

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -14,25 +13,10 @@ from latent_tensor.decompose.trains.cross_search import Search, least_budget
 from latent_tensor.linalg.arguments import as_count, as_shape, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.tensors.format import as_indices, brief
-from latent_tensor.tensors.networks.train import TensorTrain
+from latent_tensor.tensors.networks.train import CrossTrain
 
 MAX_EVALUATIONS = 2**29  # the cache then takes over 16 GiB
 _DEFAULT_TOL, _EXACT = 1e-6, 1e-13
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class CrossTrain(TensorTrain):
-    """A train made by `tt_cross`. It is saved as a plain `TensorTrain`.
-
-    Attributes:
-        n_evaluations: How many points the function was given, those for `error` included.
-    """
-
-    n_evaluations: int = field(default=0, kw_only=True)
-
-    def _details(self) -> str:
-        count = f", n_evaluations={self.n_evaluations}" if self.n_evaluations else ""
-        return super()._details() + count
 
 
 def tt_cross(

@@ -23,6 +23,7 @@ from latent_tensor.tensors.networks.train import TensorTrain
 
 _SMALL_GRID = 4096  # cells, of a grid that is read whole
 _FIRST_POINTS, _MOST_ZEROS = 64, 2**18
+_FIRST_FLOOR = 0.1  # of their size, which a peak at a corner or a given point overstates
 _LEAST_CHECKED, _MOST_CHECKED = 2048, 16384
 _GROWTH = 24  # columns that a bond may gain in a sweep, or else as many as it has
 # Shares of the tolerance. The first two leave a margin, as the error is only an estimate.
@@ -56,12 +57,12 @@ class Search:
             return
         view, corners = View(self.box, self.shape), np.outer([0, 1], np.subtract(self.shape, 1))
         known = np.vstack([self.given, corners, sample.points[abs(sample.values).argmax()]])
-        pool, floor = sample.points, sample.root_mean_square
+        pool, floor = sample.points, _FIRST_FLOOR * sample.root_mean_square
         suffixes = [pool[:0, m:] for m in range(1, len(self.shape))]
         tolerance, record, n_idle = _EACH_COLUMN * self.tol / len(self.shape) ** 0.5, math.inf, 0
         while widths := self._widths(view.shape, suffixes, n_idle):
             pool = self._pool(view.shape, known, pool, max(most for _, most in widths))
-            found = sweep(view, suffixes, pool, widths, max(tolerance, DEPENDENT), floor)
+            found = sweep(view, suffixes, pool, known[-1], widths, max(tolerance, DEPENDENT), floor)
             rounded = self._rounded(found)
             known[-1] = _highest(found, known[-1], view)
             sample = draw_sample(view, found, rounded, known, self._n_checked(), self.rng)

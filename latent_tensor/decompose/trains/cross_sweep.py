@@ -17,6 +17,8 @@ from latent_tensor.linalg.maxvol import column_basis, skeleton_of, spanning_colu
 
 SPARE = 2  # columns that must add no rank before a bond is taken to have enough
 _CANDIDATES = 20  # suffixes to glimpse beyond twice the rank
+# Random candidates leave gaps in their distances from a peak. So a ladder of others follows a few.
+_RUNGS, _BEFORE_LADDER = 12, 8
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ def sweep(
     view: View,
     suffixes: list[np.ndarray],
     pool: np.ndarray,
+    peak: np.ndarray,
     widths: list[tuple[int, int]],
     tolerance: float,
     floor: float,
@@ -70,13 +73,16 @@ def sweep(
     Args:
         suffixes: For each bond, the columns to read first.
         pool: Points whose ends are the further columns, in the order to try them.
+        peak: The point of the largest value, near which the function is apt to change most.
         widths: For each bond, the fewest and the most columns to read.
         tolerance, floor: As for `column_basis`.
     """
     cores, prefixes, chosen, is_cramped = [], [np.empty((1, 0), np.int64)], [], False
     for mode, (least, most) in enumerate(widths):
         rank, rows = len(prefixes[-1]), _extended(prefixes[-1], view.shape[mode])
-        columns = np.concatenate([suffixes[mode], pool[:, mode + 1 :]])
+        ends, first = pool[:, mode + 1 :], least + _BEFORE_LADDER
+        ladder = _ladder(peak[mode + 1 :], view.shape[mode + 1 :])
+        columns = np.concatenate([suffixes[mode], ends[:first], ladder, ends[first:]])
         columns, width = _distinct(columns, view.box.words[0, mode + 1 :], 2 * most), least
         if most > SPARE:
             shown = columns[: least + _CANDIDATES + 2 * rank]
@@ -120,6 +126,15 @@ def _extended(prefixes: np.ndarray, size: int) -> np.ndarray:
     rows = np.empty((len(prefixes), size, prefixes.shape[1] + 1), np.int64)
     rows[:, :, :-1], rows[:, :, -1] = prefixes[:, None], np.arange(size)
     return rows.reshape(len(prefixes) * size, -1)
+
+
+def _ladder(start: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Points on the way to the farthest corner, after numbers of steps that grow by one ratio."""
+    moves = np.where(2 * start < shape, np.subtract(shape, 1), 0) - start
+    marks = np.append(0, np.cumsum(abs(moves)))
+    total = max(1, int(marks[-1]))
+    lengths = np.unique(np.round(total ** (np.arange(_RUNGS) / _RUNGS)))
+    return start + np.sign(moves) * np.diff(np.outer(lengths, marks) // total).astype(np.int64)
 
 
 def _n_glimpsed(rank: Any, size: Any, width: Any) -> Any:

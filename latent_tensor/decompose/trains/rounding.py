@@ -37,10 +37,10 @@ def round_train(
     if randomised and (rank is None or tol is not None):
         raise ValueError("Randomised rounding needs a rank, and cannot keep to a tol.")
     budget = Budget.of(train.shape, rank, 0 if rank is None and tol is None else tol)
-    cores, rng = train.cores, as_generator(random_state)
+    cores = train.cores
     with open_cpu(n_jobs) as device:
         if randomised and budget.ranks:
-            cores = _sketched(cores, budget.ranks, rng, device)
+            cores = _sketched(cores, budget.ranks, as_generator(random_state), device)
         found = budget.train(partial(rounded, cores, device=device), train.labels)
     return replace(found, history=()) if randomised else found
 
@@ -51,16 +51,7 @@ def rounded(cores: Cores, budget: Budget, device: Cpu) -> list[np.ndarray]:
     roots = [factor for factor, _ in right_roots(cores[1:], _LEAST_PIVOT, device)][::-1]
 
     def leading(m: int, image: np.ndarray) -> np.ndarray:
-        weight = float(np.vdot(image.T, image.T))
-        cut = truncate(
-            image,
-            rank=budget.rank(m),
-            allowed=budget.allowed(m, weight),
-            lost=budget.lost * weight,
-            device=device,
-        )
-        budget.spend(cut.discarded, weight)
-        return cut.basis
+        return budget.cut(m, image, float(np.vdot(image.T, image.T)), device)[0]
 
     return _projected(cores, power, roots, leading, device)
 

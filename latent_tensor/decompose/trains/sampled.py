@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from latent_tensor.decompose.polyadic.sampled import _DenseFibres, _SparseFibres
 from latent_tensor.decompose.trains.exact import Steps, measured_loss
 from latent_tensor.decompose.trains.skeleton import check_read
 from latent_tensor.decompose.trains.sweeps import Cores, Partial
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.least_squares import solve_rows
 from latent_tensor.sketching.train_rows import SliceSampler, draw_side, fibre_rows, side_rows
+from latent_tensor.tensors.fibre_sums import fibre_sums
 from latent_tensor.tensors.format import check_cells
 from latent_tensor.tensors.networks.cores import entries
-from latent_tensor.tensors.sparse import SparseTensor
 from latent_tensor.tensors.target import Target, as_target
 
 Loss = Callable[[Cores, int], float]
@@ -79,8 +78,7 @@ class SampledSteps(Steps):
     ) -> None:
         self._target, self._loss, self._rng, self._device = target, loss, rng, device
         self._n_samples = n_samples
-        sparse = isinstance(target.tensor, SparseTensor)
-        self._fibres = (_SparseFibres if sparse else _DenseFibres)(target.tensor, device)
+        self._fibres = fibre_sums(target.tensor, device)
         self._before = Partial[list[SliceSampler]]([], lambda x, c, _: [*x, SliceSampler(c)])
         self._after = Partial[list[SliceSampler]]([], lambda x, c, _: [*x, SliceSampler(c.T)])
 

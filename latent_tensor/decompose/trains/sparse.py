@@ -14,6 +14,7 @@ from latent_tensor.linalg.truncation import CLOSE, RESOLVED, Truncation, orthono
 from latent_tensor.tensors import SparseTensor
 from latent_tensor.tensors.format import check_cells
 
+MAX_WORK = 2**35  # rank² times the longer side of an unfolding, where only a tolerance is given
 _SMALL_CELLS = 2**18  # an unfolding this small is formed
 _FIRST_GUESS, _SPARE = 16, 8  # the rank tried first under a tolerance, and vectors beyond a rank
 # Iteration ends when a step gains this share of the weight kept, or after so many steps.
@@ -73,6 +74,7 @@ def _cut(
 ) -> Truncation:
     """As `truncate`. The matrix is formed only if it is hardly larger than its factors."""
     short, long = sorted(matrix.shape)
+    most = short if rank else math.isqrt(MAX_WORK // long)
     rank = min(rank or short, short)
     guess = rank if allowed is None else min(rank, _FIRST_GUESS)
     while 2 * (width := guess + guess // 4 + _SPARE) <= short and short * long > _SMALL_CELLS:
@@ -83,7 +85,15 @@ def _cut(
         cut = truncate(rows, rank=guess, allowed=left, device=device)
         if guess == rank or cut.discarded <= (left or 0):
             return Truncation(basis @ cut.basis, cut.core, cut.weights, cut.discarded + outside)
-        guess = min(rank, 3 * guess)
+        # No later direction weighs more than the last that was kept.
+        lacking = (cut.discarded - (left or 0)) / max(cut.weights[-1], RESOLVED * cut.weights[0])
+        needed = int(min(rank, guess + lacking))
+        if needed > most:
+            raise ValueError(
+                f"The sparse tensor has no low ranks at this tol: one bond alone needs about "
+                f"{needed:,} or more, which would take minutes or hours. Give a rank."
+            )
+        guess = min(rank, max(3 * guess, needed))
     check_cells(matrix.shape, "A factor of an unfolding")
     return truncate(matrix.toarray(), rank=rank, allowed=allowed, device=device)
 

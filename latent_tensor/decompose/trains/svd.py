@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-import latent_tensor.decompose as decompose
+from latent_tensor.decompose.multilinear.inputs import in_own_bases
 from latent_tensor.decompose.trains.budget import Budget
+from latent_tensor.decompose.trains.gaps import fit_with_gaps
 from latent_tensor.decompose.trains.rounding import rounded
 from latent_tensor.decompose.trains.sparse import sparse_cores
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.seeds import as_generator
-from latent_tensor.linalg.truncation import RESOLVED, truncate
+from latent_tensor.linalg.truncation import RESOLVED
 from latent_tensor.tensors import CP, SparseTensor, Tucker, implicit
 from latent_tensor.tensors.format import check_cells
-from latent_tensor.tensors.modes import multiply
 from latent_tensor.tensors.networks.chain import Chain
 from latent_tensor.tensors.networks.cores import opened
 from latent_tensor.tensors.networks.gauge import from_left
@@ -42,7 +42,7 @@ def tensor_train(
 
     Args:
         tensor: An array, a sparse one, any format or any `Contractible`. NaN and masked entries
-            are missing, and are estimated by `tt_complete`.
+            are missing, and are estimated.
         rank: The most to keep at every bond, or at each. It is clipped to what the shape allows.
         tol: The relative error to stay within. `converged` is False if `rank` is too low for it.
         randomised: Iterate on a random subspace wherever that is quicker than the whole spectrum.
@@ -59,10 +59,7 @@ def tensor_train(
             return budget.train(partial(_format_cores, tensor, device=device), tensor.labels)
         target = _listed(tensor)
         if target.missing is not None:
-            data = tensor if isinstance(target.tensor, np.ndarray) else _with_gaps(target)
-            limits: dict[str, Any] = {} if tol is None else {"tol": tol}
-            found = decompose.tt_complete(data, rank, **limits, random_state=rng, n_jobs=n_jobs)
-            return replace(found, labels=target.labels)
+            return fit_with_gaps(target, rank, tol, random_state=rng, n_jobs=n_jobs)
 
         def sweep(budget: Budget) -> list[np.ndarray]:
             if isinstance(target.tensor, SparseTensor):
@@ -83,31 +80,17 @@ def _listed(tensor: Any) -> Target:
     return replace(as_target(whole.to_dense()), labels=target.labels)
 
 
-def _with_gaps(target: Target) -> np.ndarray:
-    """A sparse tensor's unlisted entries are zeros that were observed."""
-    values = np.where(target.missing, np.nan, target.tensor.values * target.scale)  # type: ignore[arg-type]
-    return target.tensor.with_values(values).to_dense()
-
-
 def _dense_cores(
     target: Target, budget: Budget, rng: np.random.Generator | None, device: Cpu
 ) -> list[np.ndarray]:
     rest, cores = target.tensor.reshape(1, -1), []
     for m, size in enumerate(target.shape[:-1]):
         before, weight = len(rest), budget.kept * target.norm**2
-        rest, rank, allowed = (
-            rest.reshape(before * size, -1),
-            budget.rank(m),
-            budget.allowed(m, weight),
-        )
-        if stays_whole(rest, rank, allowed):
+        rest = rest.reshape(before * size, -1)
+        if stays_whole(rest, budget.rank(m), budget.allowed(m, weight)):
             basis = np.eye(len(rest))
         else:
-            cut = truncate(
-                rest, rank=rank, allowed=allowed, lost=budget.lost * weight, rng=rng, device=device
-            )
-            budget.spend(cut.discarded, weight)
-            basis, rest = cut.basis, cut.core
+            basis, rest = budget.cut(m, rest, weight, device, rng)
         cores.append(basis.reshape(before, size, -1))
     return [*cores, rest[:, :, None]]
 
@@ -129,15 +112,14 @@ def _format_cores(tensor: Chain | CP | Tucker, budget: Budget, device: Cpu) -> l
     """A format with factors is decomposed in their spans, which changes no singular value."""
     if isinstance(tensor, Chain):
         return rounded(opened(tensor.cores), budget, device)
-    bases, triangles = zip(*(np.linalg.qr(f.astype(float)) for f in tensor.factors), strict=True)
-    if isinstance(tensor, Tucker):
-        target = as_target(multiply(tensor.core, triangles, device))
-        cores = _dense_cores(target, budget, None, device)
-        cores[-1] = cores[-1] * target.scale
-    else:
-        check_cells((tensor.rank, max(map(len, triangles)), tensor.rank), "A core")
-        cores = [np.eye(tensor.rank)[:, None] * triangle for triangle in triangles]
-        cores[0] = from_left(tensor.weights[None], cores[0])
+    small, lifts = in_own_bases(tensor, 1.0, device)
+    if isinstance(small, CP):
+        check_cells((small.rank, max(small.shape), small.rank), "A core")
+        cores = [np.eye(small.rank)[:, None] * factor for factor in small.factors]
+        cores[0] = from_left(small.weights[None], cores[0])
         cores[-1] = cores[-1].sum(axis=2, keepdims=True)
         cores = rounded(cores, budget, device)
-    return [basis @ core for basis, core in zip(bases, cores, strict=True)]
+    else:
+        cores = _dense_cores(target := as_target(small), budget, None, device)
+        cores[-1] = cores[-1] * target.scale
+    return [lift(core) for lift, core in zip(lifts, cores, strict=True)]

@@ -6,11 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from latent_tensor.kernels.chains import advance_rows
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.lanes import LANES
-from latent_tensor.kernels.runtime import read_only
+from latent_tensor.kernels.train_entries import extend_rows
 from latent_tensor.linalg.roots import root
 from latent_tensor.linalg.slabs import thin_times, widened
 from latent_tensor.tensors.format import check_cells, frobenius
@@ -111,23 +110,26 @@ def entries(cores: Cores, indices: np.ndarray, device: Cpu) -> np.ndarray:
     if len(indices) < max(core.shape[1] for core in cores):  # lay out only the slices in use
         cores = [core[:, column] for core, column in zip(cores, indices.T, strict=True)]
         indices = np.repeat(np.arange(len(indices))[:, None], len(cores), axis=1)
-    slices = [_as_slices(core, device) for core in cores]
+    slices = [as_slices(core, device) for core in cores]
     height, width = len(cores[0]), max(x.shape[2] for x in slices)
     result, step = np.empty(len(indices)), max(1, _BLOCK_NUMBERS // (height * width))
 
     def fill(start: int) -> None:
-        block = read_only(indices[start : start + step])
-        rows = slices[0].take(block[:, 0], axis=0)
-        for mode in range(1, len(slices)):
-            rows, earlier = np.empty((len(block), height, slices[mode].shape[2])), rows
-            advance_rows(earlier, slices[mode], block, mode, rows)
-        result[start : start + step] = np.einsum("eaa->e", rows[:, :, :height])
+        block = indices[start : start + step]
+        rows = slices[0].take(block[:, 0], axis=0).reshape(len(block) * height, -1)
+        each, columns = np.arange(len(rows)), block.repeat(height, axis=0).T.copy()
+        for later, column in zip(slices[1:], columns[1:], strict=True):
+            rows, earlier = np.empty((len(each), later.shape[2])), rows
+            extend_rows(earlier, each, column, later, rows)
+        squares = rows.reshape(len(block), height, -1)[:, :, :height]
+        result[start : start + step] = np.einsum("eaa->e", squares)
 
     device.workers.map(fill, range(0, len(indices), step))
     return result
 
 
-def _as_slices(core: np.ndarray, device: Cpu) -> np.ndarray:
+def as_slices(core: np.ndarray, device: Cpu) -> np.ndarray:
+    """The core as `extend_rows` takes it: (size, rank, rank padded to whole lanes)."""
     before, size, after = core.shape
     slices = device.empty((size, before, padded(after, LANES)), float)
     slices[:, :, :after], slices[:, :, after:] = core.swapaxes(0, 1), 0

@@ -63,14 +63,19 @@ def centred(cores: Sequence[np.ndarray], centre: int) -> tuple[list[np.ndarray],
     return moved, power
 
 
-def oriented(cores: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The same train, where each column of every core but the last has a positive largest entry."""
-    signs, result = np.ones(1), []
+def oriented(cores: list[np.ndarray]) -> list[np.ndarray]:
+    """The same train, where each column of every core but the last has a positive largest entry.
+
+    The cores are overwritten, since copies cost a fifth of a large rounding.
+    """
+    before = np.ones((1, 1))
     for core in cores[:-1]:
-        core = core * signs[:, None, None]
-        signs = np.where(core.max(axis=0).max(axis=0) < -core.min(axis=0).min(axis=0), -1.0, 1.0)
-        result.append(np.multiply(core, signs, out=core))
-    return [*result, cores[-1] * signs[:, None, None]]
+        ends = before * np.array([core.max(axis=1), core.min(axis=1)])
+        after = np.where(ends.max(axis=(0, 1)) < -ends.min(axis=(0, 1)), -1.0, 1.0)
+        core *= (before * after)[:, None]
+        before = after[:, None]
+    cores[-1] *= before[:, None]
+    return cores
 
 
 def from_left(matrix: np.ndarray, core: np.ndarray, device: Cpu | None = None) -> np.ndarray:

@@ -1,8 +1,8 @@
 """The tensor train."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,3 +49,26 @@ class TensorTrain(Chain):
         from latent_tensor.decompose.trains.rounding import round_train
 
         return round_train(self, rank, tol, randomised, random_state, n_jobs)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CrossTrain(TensorTrain):
+    """A train made by `tt_cross`.
+
+    Attributes:
+        n_evaluations: How many points the function was given, those for `error` included.
+    """
+
+    n_evaluations: int = field(default=0, kw_only=True)
+
+    def _details(self) -> str:
+        count = f", n_evaluations={self.n_evaluations}" if self.n_evaluations else ""
+        return super()._details() + count
+
+    def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return {"n_evaluations": self.n_evaluations}, super()._parts()[1]
+
+    @classmethod
+    def _from_parts(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        count = as_count(values["n_evaluations"], "n_evaluations", 0)
+        return replace(super()._from_parts(values, arrays), n_evaluations=count)
