@@ -15,6 +15,7 @@ from latent_tensor.datasets import make_network
 from latent_tensor.storage import read_archive, write_archive
 from latent_tensor.tensors.networks import batches
 from latent_tensor.tensors.networks.chain import TensorRing
+from latent_tensor.tensors.networks.norms import norm_by_roots
 from latent_tensor.tensors.networks.pairs import contraction_order, outline, plan
 from latent_tensor.tensors.networks.train import TensorTrain
 
@@ -55,6 +56,7 @@ def test_every_reading_of_any_graph_matches_einsum(seed, monkeypatch):
     np.testing.assert_allclose(network.to_dense(), dense, **close)
     assert not any(np.shares_memory(network.to_dense(), core) for core in network.cores)
     assert network.norm() == pytest.approx(np.linalg.norm(dense))
+    assert norm_by_roots(network.nodes, network.output) == pytest.approx(np.linalg.norm(dense))
     assert network.inner(other) == pytest.approx(np.vdot(dense, by_einsum(other)))
     for n in 0, 1, 101:
         indices = rng.integers(shape, size=(n, len(shape)))
@@ -121,6 +123,13 @@ def test_the_scale_of_the_cores_changes_no_digit(powers):
         lambda x: x.inner(dense * 1e-140) * 1e140,
     ]:
         np.testing.assert_allclose(read(scaled) / 10.0 ** sum(powers), read(plain), rtol=1e-11)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1])
+def test_two_networks_that_nearly_cancel_have_their_distance_as_a_norm(scale):
+    train = TensorTrain(np.random.default_rng(0).standard_normal((30, 1, 4, 1)))
+    difference = lt.TensorNetwork.from_format((train * (1 + 1e-11) - train) * scale)
+    assert difference.norm() / scale == pytest.approx(1e-11 * train.norm(), rel=1e-3)
 
 
 def test_entries_of_one_call_may_span_the_range_of_a_float():

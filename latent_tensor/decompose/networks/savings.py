@@ -7,9 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
-from latent_tensor.decompose.networks.web import Ends, Web, as_matrix, as_web, bond
+from latent_tensor.decompose.networks.web import Ends, Web, as_web, bond
 from latent_tensor.linalg.truncation import choose_rank
-from latent_tensor.tensors.networks.pairs import Legs, Node, contract_nodes
+from latent_tensor.tensors.networks.pairs import Legs, Node, as_matrix, contract_nodes
 
 _MAX_LEGS = 8  # of a core whose splits are all tried
 

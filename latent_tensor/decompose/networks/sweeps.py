@@ -11,11 +11,19 @@ from functools import lru_cache
 import numpy as np
 
 from latent_tensor.decompose.momentum import Momentum
-from latent_tensor.decompose.networks.web import as_matrix
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.least_squares import solve_rows
 from latent_tensor.linalg.slabs import times
-from latent_tensor.tensors.networks.pairs import Legs, Node, Steps, join, leg_sizes, outline, run
+from latent_tensor.tensors.networks.pairs import (
+    Legs,
+    Node,
+    Steps,
+    as_matrix,
+    join,
+    leg_sizes,
+    outline,
+    run,
+)
 
 _SMALL = 1e-9  # below this, a loss found by subtraction has too few digits
 _LARGE = 2**17  # cells that repay threads

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from latent_tensor.tensors.networks.pairs import Legs, Node, holders
+from latent_tensor.tensors.networks.pairs import Legs, Node, as_matrix, holders
 
 Ends: TypeAlias = tuple[int, int]  # the numbers of two cores, the lower first
 
@@ -73,13 +73,6 @@ def as_web(nodes: Sequence[Node], known: dict[Hashable, np.ndarray] | None = Non
 
 def with_arrays(nodes: Sequence[Node], arrays: Iterable[np.ndarray]) -> list[Node]:
     return [Node(array, node.legs) for array, node in zip(arrays, nodes, strict=True)]
-
-
-def as_matrix(node: Node, columns: Legs) -> tuple[np.ndarray, Legs]:
-    """The array with the given legs along its columns, and the legs along its rows."""
-    rows = tuple(leg for leg in node.legs if leg not in columns)
-    array = node.arranged(rows + columns)
-    return array.reshape(math.prod(array.shape[: len(rows)]), -1), rows
 
 
 def _renamed(nodes: Sequence[Node]) -> list[Node]:

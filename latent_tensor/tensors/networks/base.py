@@ -12,6 +12,7 @@ from latent_tensor.tensors.contraction import other_factors
 from latent_tensor.tensors.format import Format, as_real, brief
 from latent_tensor.tensors.networks.batches import contract_vectors, entries_at
 from latent_tensor.tensors.networks.factors import nodes_of
+from latent_tensor.tensors.networks.norms import norm_by_roots, seems_cancelled
 from latent_tensor.tensors.networks.pairs import Legs, Node
 from latent_tensor.tensors.networks.scaling import BATCH, Scaled, scaled_product
 from latent_tensor.tensors.sparse import SparseTensor
@@ -35,8 +36,12 @@ class Network(Format):
         return sum(node.array.size for node in self.nodes)
 
     def norm(self) -> float:
-        """The Frobenius norm, as the root of the network's inner product with itself."""
-        return self._overlap(self.nodes, self.output).root()
+        """The Frobenius norm: the root of an inner product or, where its terms cancel, by QR."""
+        nodes, modes = self.nodes, self.output
+        norm = self._overlap(nodes, modes).root()
+        with single_threaded_blas():
+            exact = norm_by_roots(nodes, modes) if seems_cancelled(norm, nodes) else None
+        return norm if exact is None else exact
 
     def inner(self, other: Any) -> float:
         """Σ self · other over all cells, for any format, or an array, dense or sparse."""

@@ -62,6 +62,13 @@ def run(nodes: Iterable[Node], steps: Steps, step: Callable[..., Node] = join) -
     return list(held.values())
 
 
+def as_matrix(node: Node, columns: Legs) -> tuple[np.ndarray, Legs]:
+    """The array with the given legs along its columns, and the legs along its rows."""
+    rows = tuple(leg for leg in node.legs if leg not in columns)
+    array = node.arranged(rows + columns)
+    return array.reshape(math.prod(array.shape[: len(rows)]), -1), rows
+
+
 def outline(nodes: Sequence[Node]) -> Outline:
     return tuple([(legs, array.shape) for array, legs in nodes])
 
