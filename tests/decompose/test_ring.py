@@ -32,6 +32,12 @@ def test_planted_rings_are_reproduced_at_the_ranks_asked_for(shape, ranks):
     assert error_of(found, array) < 1e-10
 
 
+def test_rings_of_order_three_escape_their_poor_minima():
+    for array in (planted((10,) * 3, [3] * 3, seed) for seed in range(50, 58)):
+        found = lt.tensor_ring(array, 3)
+        assert error_of(found, array) < 1e-10 and (np.diff(found.history) <= 1e-12).all()
+
+
 def test_the_history_holds_true_errors_that_fall():
     array = np.random.default_rng(0).random((5, 6, 7, 4))
     found = lt.tensor_ring(array, 2, max_iter=15, tol=0)

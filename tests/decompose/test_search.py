@@ -57,6 +57,26 @@ def test_a_budget_is_kept_and_the_frontier_falls():
     assert not lt.search_structure(array, 1e-6, 100).converged
 
 
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_budget_that_just_holds_a_planted_core_finds_it(noise):
+    rng = np.random.default_rng(0)
+    array = noisy(lt.CP(None, [rng.normal(size=(n, 2)) for n in (5, 6, 7)]).to_dense(), noise)
+    found = lt.search_structure(array, max_parameters=44)
+    assert error_of(found, array) < noise + 1e-12 and found.frontier[-1] == (44, found.error)
+
+
+def test_a_budget_that_holds_the_array_leaves_no_error():
+    array = np.random.default_rng(0).standard_normal((20, 20))
+    assert error_of(lt.search_structure(array, max_parameters=400), array) < 1e-12
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150])
+def test_a_format_at_any_scale_is_read_as_its_array(scale):
+    tensor = lt.CP([scale], [np.arange(1.0, 4)[:, None]] * 3)
+    for found in lt.search_structure(tensor, tol=1e200), lt.tensor_ring(tensor, 1):
+        np.testing.assert_allclose(found.to_dense(), tensor.to_dense())
+
+
 def test_a_tolerance_above_the_noise_finds_the_structure_and_one_below_is_still_met():
     array = noisy(make_network((6,) * 4, TRIANGLE).to_dense(), 0.02)
     assert lt.search_structure(array, tol=0.021).edges == dict(sorted(TRIANGLE.items()))
@@ -100,6 +120,27 @@ def test_a_robust_loss_ignores_the_outliers_that_mislead_squares():
     robust = lt.search_structure(spoilt, None, planted.n_parameters, loss=pseudo_huber)
     assert error_of(robust, array) < 0.02
     assert error_of(lt.search_structure(spoilt, None, planted.n_parameters), array) > 0.5
+
+
+def test_a_loss_may_overflow_on_the_way_as_poisson_deviance_does():
+    def deviance(predicted, counts):
+        rates = np.exp(predicted)
+        return (rates - counts - counts * (predicted - np.log(counts))).sum(), rates - counts
+
+    logs = 6 + 0.3 * make_network((6,) * 3, {}).to_dense()
+    counts = np.random.default_rng(0).poisson(np.exp(logs))
+    assert error_of(lt.search_structure(counts, None, 50, loss=deviance), logs) < 0.01
+
+
+def test_completion_does_not_fit_the_noise_that_another_loss_could_separate():
+    def logistic(predicted, observed):
+        loss = np.logaddexp(0, predicted) - observed * predicted
+        return loss.sum(), (1 + np.tanh(predicted / 2)) / 2 - observed
+
+    logits = make_network((8,) * 3, {(0, 1): 2}).to_dense()
+    logits *= 3 / logits.std()
+    drawn = np.random.default_rng(0).logistic(size=logits.shape) < logits
+    assert error_of(lt.search_structure(with_gaps(drawn, 0.2), loss=logistic), logits) < 1
 
 
 def test_a_loss_may_ignore_the_data_as_a_classifier_does():

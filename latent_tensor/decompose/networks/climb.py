@@ -28,7 +28,7 @@ _MAX_BRANCH = 2**27  # numbers in a step of the contraction, or a few times the 
 
 
 class Climb:
-    """From one network, never growing the `banned` bond."""
+    """From one network, which may be past the budget, never growing the `banned` bond."""
 
     def __init__(
         self, ledger: Ledger, start: Fit, rng: np.random.Generator, banned: Ends | None = None
@@ -41,6 +41,8 @@ class Climb:
     def run(self, most_work: float = math.inf) -> None:
         """Grow until the goal, the budget or noise stops that, and save what can be saved."""
         ledger = self._ledger
+        while self._current.n_parameters > ledger.budget:
+            self._retreat()
         peak, n_idle, checkpoint = self._current, 0, 2 * self._current.n_parameters
         while self._current.loss > ledger.goal and ledger.work < most_work:
             if not self._grow():
@@ -152,6 +154,21 @@ class Climb:
                     break
             else:
                 return current is not before
+
+    def _retreat(self) -> None:
+        """Take the saving that loses the least for each parameter."""
+        current = self._current
+        options = [*savings.prunings(current.web, 0, 0)]
+        price = min((x.rate for x in options), default=math.inf)
+        options += savings.splits(current.web, price, 0)
+        cheapest = sorted(options, key=lambda x: x.rate)[:_N_TRIALS]
+        webs = (savings.merged(as_web(x.nodes)) for x in cheapest)
+        trials = [self._ledger.fit(web, _TRIAL_GRADIENTS) for web in webs]
+
+        def rate(trial: Fit) -> float:
+            return (trial.loss - current.loss) / (current.n_parameters - trial.n_parameters)
+
+        self._accept(min(trials, key=rate, default=self._ledger.best))
 
     def _shrink(self) -> bool:
         """Take a saving after which the goal can be met again, if there is one."""

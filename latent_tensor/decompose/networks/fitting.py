@@ -17,7 +17,7 @@ _WINDOW = 4  # of steps, over which the pace is judged
 _ROUND_STEPS = 100
 # With gaps, the penalty counts so many times during growth, and is then doubled or halved.
 _CAUTION, _MAX_DOUBLINGS, _TRIAL_STEPS = 1.5, 3, 100
-_SHARE_ASIDE, _LEAST_ASIDE, _NOISELESS = 0.1, 50, 1e-8
+_SHARE_ASIDE, _NOISELESS = 0.1, 1e-8
 
 
 @dataclass(frozen=True)
@@ -75,18 +75,15 @@ def polish(objective: Objective, web: Web, stop: Stop, rng: np.random.Generator)
     found = fit(objective, web, stop)
     if not objective.is_partial or found.loss <= max(stop.goal, _NOISELESS):
         return found
-    aside = rng.random(objective.entries.count) < _SHARE_ASIDE
-    if aside.sum() < _LEAST_ASIDE:
+    if not (parts := objective.parted(_SHARE_ASIDE, rng)):
         return found
-    most, rest = objective.part(~aside), objective.part(aside)
+    most, rest = parts
     trial = Stop(min(stop.max_iter, _TRIAL_STEPS), stop.tol)
 
     def attempt(web: Web, caution: float) -> tuple[float, float, Web]:
         web = fit(most, web, trial, caution).web
         return rest.loss_of(web), caution, web
 
-    if not most.total or not rest.total:
-        return found
     best = attempt(attempt(found.web, _CAUTION)[2], _CAUTION)  # twice, to forget those entries
     for factor in 2.0, 0.5:
         for _ in range(_MAX_DOUBLINGS):
@@ -117,10 +114,8 @@ def _by_gradients(objective: Objective, web: Web, stop: Stop, caution: float) ->
         return loss <= stop.goal or stop.is_met(totals) or total > 4 * loss
 
     while len(losses) < stop.max_iter and not settled:
-        descent, n_steps = (
-            Descent(objective, web, caution),
-            min(_ROUND_STEPS, stop.max_iter - len(losses)),
-        )
+        descent = Descent(objective, web, caution)
+        n_steps = min(_ROUND_STEPS, stop.max_iter - len(losses))
         if descent.first <= stop.goal:
             return Fit(web, (*losses, descent.first))
         totals.clear()

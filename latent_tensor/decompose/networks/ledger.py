@@ -16,14 +16,23 @@ _CORE_WORK = 4e3  # what Python adds to a step for each core, in entries
 class Ledger:
     """Runs the fits of a search for a loss of `goal` within a `budget` of parameters.
 
+    Entries set `aside`, if any, are never fitted, and give the `score`.
+
     Attributes:
         best: The smallest network that meets the goal, or else the one of the best `score`.
         met: The least loss seen with each number of parameters.
         work: A measure of the time spent that is the same on every run.
     """
 
-    def __init__(self, objective: Objective, goal: float, budget: float, start: Web) -> None:
-        self.objective, self.goal, self.budget = objective, goal, budget
+    def __init__(
+        self,
+        objective: Objective,
+        goal: float,
+        budget: float,
+        start: Web,
+        aside: Objective | None = None,
+    ) -> None:
+        self.objective, self.goal, self.budget, self._aside = objective, goal, budget, aside
         self.work, self.met = 0.0, dict[int, float]()
         self.best = self.fit(start)
         self.met[self.best.n_parameters] = self.best.loss
@@ -39,18 +48,22 @@ class Ledger:
         return found
 
     def note(self, found: Fit) -> Fit:
+        if found.n_parameters > self.budget:
+            return found
         self.met[found.n_parameters] = min(found.loss, self.met.get(found.n_parameters, math.inf))
         self.best = min(self.best, found, key=self._rating)
         return found
 
     def score(self, found: Fit) -> float:
         """The loss; or where fitting noise is of no use, an estimate of that on fresh entries."""
+        if self._aside:
+            return self._aside.loss_of(found.web)
         if not self.objective.is_partial and self.best.loss > self.goal:
             return found.loss
         spare = 1 - found.n_parameters / self.objective.entries.count
         return found.loss / spare**_NOISE_POWER if spare > 0 else math.inf
 
     def _rating(self, found: Fit) -> tuple[float, float]:
-        if found.loss <= self.goal:
+        if found.loss <= self.goal and not (self._aside and self.score(found) > self.goal**0.5):
             return found.n_parameters, found.loss
         return math.inf, self.score(found)

@@ -10,7 +10,7 @@ from latent_tensor.decompose.networks.entries import Entries
 from latent_tensor.decompose.networks.web import Web, as_web, with_arrays
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.runtime import read_only
-from latent_tensor.tensors import SparseTensor
+from latent_tensor.tensors import SparseTensor, implicit
 from latent_tensor.tensors.format import check_cells, frobenius
 from latent_tensor.tensors.networks.pairs import Node
 from latent_tensor.tensors.target import Target
@@ -18,7 +18,9 @@ from latent_tensor.tensors.target import Target
 # From the predicted and the observed entries: a value from 0 up, and its gradient in the former.
 Loss: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]
 
-_MAX_HALVINGS = 40
+_MAX_HALVINGS, _LEAST_ASIDE = 40, 50
+# In losses of zeros: the most that a caller's loss counts for, and how far below 0 it may round.
+_WALL, _ROUNDING = 100.0, 1e-9
 
 
 class Objective:
@@ -33,14 +35,11 @@ class Objective:
     def __init__(
         self, entries: Entries, observed: np.ndarray, loss: Loss | None, scale: float
     ) -> None:
-        self.entries, self.observed, self.loss, self.scale = (
-            entries,
-            read_only(observed),
-            loss,
-            scale,
-        )
+        self.entries, self.observed = entries, read_only(observed)
+        self.loss, self.scale = loss, scale
         self.is_partial = entries.indices is not None
         self.is_plain = loss is None and not self.is_partial
+        self.total = 0.0  # until it is known, a loss must be finite
         self.total = self._evaluate(np.zeros(observed.shape))[0]
 
     @classmethod
@@ -50,20 +49,32 @@ class Objective:
         norm = (frobenius(values) or 1.0) if loss is None else 1 / target.scale
         return cls(Entries(target.shape, indices, device), values / norm, loss, norm * target.scale)
 
-    def part(self, chosen: np.ndarray) -> "Objective":
-        """On some of the entries of a partial one."""
-        entries = Entries(self.entries.shape, self.entries.indices[chosen], self.entries.device)
-        return Objective(entries, self.observed[chosen], self.loss, self.scale)
+    def parted(self, share: float, rng: np.random.Generator) -> "list[Objective] | None":
+        """A partial one on most of its entries, and on a share set aside; None if too few."""
+        aside, whole = rng.random(self.entries.count) < share, self.entries
+        if aside.sum() < _LEAST_ASIDE:
+            return None
+        parts = [
+            Objective(
+                Entries(whole.shape, whole.indices[x], whole.device),
+                self.observed[x],
+                self.loss,
+                self.scale,
+            )
+            for x in (~aside, aside)
+        ]
+        return parts if all(part.total for part in parts) else None
 
     def judge(self, predicted: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss, and its gradient."""
         value, slope = self._evaluate(predicted)
+        if self.loss is None:  # in place, as a fresh array costs more than the arithmetic
+            return value / self.total, np.divide(slope, self.total / 2, out=slope)
         return value / self.total, slope / self.total
 
     def loss_of(self, web: Web) -> float:
-        return self.judge(self.entries.forward(web.nodes, self.entries.steps(web.nodes)).predicted)[
-            0
-        ]
+        tape = self.entries.forward(web.nodes, self.entries.steps(web.nodes))
+        return self._evaluate(tape.predicted)[0] / self.total
 
     def step_along(self, predicted: np.ndarray, direction: np.ndarray) -> tuple[float, float]:
         """A good multiple of the direction to add, and the loss that it saves."""
@@ -107,10 +118,18 @@ class Objective:
         return as_web(scaled(nodes, step))
 
     def _evaluate(self, predicted: np.ndarray) -> tuple[float, np.ndarray]:
+        """The unscaled loss; and its gradient, or for the squared error the residual."""
         if self.loss is None:
-            residual = predicted - self.observed
-            return float(np.vdot(residual, residual)), 2 * residual
-        return _checked(self.loss(read_only(predicted), self.observed), predicted.shape)
+            residual = np.subtract(predicted, self.observed, order="C")
+            return float(np.vdot(residual, residual)), residual
+        with np.errstate(all="ignore"):
+            value, slope = _checked(self.loss(read_only(predicted), self.observed), predicted.shape)
+        is_finite = math.isfinite(value) and np.isfinite(slope).all()
+        if value < -_ROUNDING * self.total or not (is_finite or self.total):
+            raise ValueError(f"loss must be from 0 up, with a finite gradient; it gave {value}.")
+        if self.total and (not is_finite or value > _WALL * self.total):  # a step went too far
+            return _WALL * self.total, np.zeros(slope.shape)
+        return max(value, 0.0), slope
 
 
 def scaled(nodes: Sequence[Node], factor: float) -> list[Node]:
@@ -127,21 +146,16 @@ def _observations(target: Target, only_listed: bool) -> tuple[np.ndarray | None,
         kept = slice(None) if missing is None else ~missing
         return tensor.indices[kept], tensor.values[kept]
     if not isinstance(tensor, np.ndarray):
-        if not hasattr(tensor, "to_dense"):
-            raise ValueError("A network is fitted to entries, and this tensor has no to_dense.")
         check_cells(
             target.shape, "Unless unlisted='missing', a network's fit needs an array, and one"
         )
         if isinstance(tensor, SparseTensor) and missing is not None:
             missing = tensor.with_values(missing.astype(float)).to_dense() > 0
-        tensor = tensor.to_dense()
+        tensor = (tensor if hasattr(tensor, "to_dense") else implicit(tensor)).to_dense()
     return (None, tensor) if missing is None else (np.argwhere(~missing), tensor[~missing])
 
 
 def _checked(result: Any, shape: tuple[int, ...]) -> tuple[float, np.ndarray]:
     if not isinstance(result, tuple | list) or len(result) != 2 or np.shape(result[1]) != shape:
         raise ValueError(f"loss must return a number and its gradient, of shape {shape}.")
-    value, slope = float(result[0]), np.asarray(result[1], float)
-    if not 0 <= value < math.inf or not np.isfinite(slope).all():
-        raise ValueError(f"loss must be from 0 up, with a finite gradient; it gave {value}.")
-    return value, slope
+    return float(result[0]), np.asarray(result[1], float)

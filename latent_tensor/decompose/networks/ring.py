@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from latent_tensor.decompose.networks.fitting import Fit, Stop, fit, polish
 from latent_tensor.decompose.networks.growth import Grower, filled, grown
 from latent_tensor.decompose.networks.objective import Objective, scaled
-from latent_tensor.decompose.networks.web import as_web, bond
+from latent_tensor.decompose.networks.web import Web, as_web, bond
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
@@ -22,6 +23,9 @@ _EXACT = 1e-26  # the loss that rounding leaves
 _STAGE_SWEEPS, _STAGE_GRADIENTS, _STAGE_TOLERANCE = 3, 100, 4e-3
 # Up to so many cells, new indices are aimed at the error. Above, that costs more than it gains.
 _MOST_AIMED = 2**17
+# Planted rings settle within these steps, or else were stuck. With gaps, starts are dear.
+_N_RETRIES, _TRIAL_SWEEPS, _TRIAL_GRADIENTS, _MOST_RETRIED = 3, 40, 60, 2**15
+_FITTED = 1e-16  # a loss that no other start needs to beat
 
 
 def tensor_ring(
@@ -56,7 +60,7 @@ def tensor_ring(
             nodes = [Node(np.zeros(size), (m,)) for m, size in enumerate(target.shape)]
             found = Fit(as_web(nodes), (0.0,))
         else:
-            found = _fit_in_stages(objective, ranks, stop, rng)
+            found = _fit_ring(objective, ranks, stop, rng)
     return TensorRing(
         _as_cores(scaled(found.web.nodes, objective.scale), ranks),
         labels=target.labels,
@@ -65,25 +69,44 @@ def tensor_ring(
     )
 
 
-def _fit_in_stages(
-    objective: Objective, ranks: list[int], stop: Stop, rng: np.random.Generator
-) -> Fit:
+def _fit_ring(objective: Objective, ranks: list[int], stop: Stop, rng: np.random.Generator) -> Fit:
+    """A fit that creeps is often in a poor minimum, so others then get a few steps to pass it."""
+    found = polish(objective, _start(objective, ranks, stop.goal, rng), stop, rng)
+    n_steps = _TRIAL_GRADIENTS if objective.is_partial else _TRIAL_SWEEPS
+    is_dear = objective.is_partial and objective.entries.count > _MOST_RETRIED
+    for _ in range(0 if is_dear else min(_N_RETRIES, len(found.losses) // n_steps)):
+        if len(found.losses) <= n_steps or found.loss <= _FITTED:
+            break
+        trial = fit(
+            objective, _start(objective, ranks, stop.goal, rng), replace(stop, max_iter=n_steps)
+        )
+        if trial.loss < found.loss:
+            rest = polish(
+                objective, trial.web, replace(stop, max_iter=stop.max_iter - n_steps), rng
+            )
+            whole = replace(rest, losses=trial.losses + rest.losses)
+            found = min(found, whole, key=lambda x: x.loss)
+    return found
+
+
+def _start(objective: Objective, ranks: list[int], goal: float, rng: np.random.Generator) -> Web:
+    """The ranks rise in stages."""
     order, web = len(ranks), objective.rank_one(rng)
     wanted = {(m - 1, m) if m else (0, order - 1): ranks[m] for m in range(order) if order > 1}
     wanted = {(0, 1): math.prod(ranks)} if order == 2 else wanted
     aimed = objective.is_partial or objective.entries.count <= _MOST_AIMED
     n_steps = _STAGE_GRADIENTS if objective.is_partial else _STAGE_SWEEPS
-    stage, level = Stop(n_steps, _STAGE_TOLERANCE, stop.goal), 1
+    stage, level = Stop(n_steps, _STAGE_TOLERANCE, goal), 1
     while level < max(wanted.values(), default=1):
-        if (found := fit(objective, web, stage)).loss <= stop.goal:
-            return found
+        if (found := fit(objective, web, stage)).loss <= goal:
+            return found.web
         web, level = found.web, level + 1 + level // 4
         ranks_now = {ends: min(rank, level) for ends, rank in wanted.items()}
         for ends, rank in ranks_now.items() if aimed else ():
             for _ in range(rank - web.rank(*ends)):
                 web = grown(web, Grower(objective, web, rng).propose(ends))
         web = filled(web, ranks_now, rng)
-    return polish(objective, web, stop, rng)
+    return web
 
 
 def _as_cores(nodes: Sequence[Node], ranks: list[int]) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from latent_tensor.decompose.networks.fitting import Fit, Stop, polish
 from latent_tensor.decompose.networks.growth import Grower, grown
 from latent_tensor.decompose.networks.ledger import FINE, Ledger
 from latent_tensor.decompose.networks.objective import Loss, Objective, scaled
-from latent_tensor.decompose.networks.savings import cut, merged
+from latent_tensor.decompose.networks.savings import cut, merged, splits
 from latent_tensor.decompose.networks.web import Ends, Web, as_web, bond
 from latent_tensor.decompose.trains.svd import tensor_train
 from latent_tensor.kernels.devices import open_cpu
@@ -25,7 +25,8 @@ MAX_ORDER = 32
 _EXACT = 1e-13  # the error that rounding leaves
 # Further climbs may cost this share of the first, or a small search's few seconds.
 _RETRY_SHARE, _RETRY_WORK = 0.2, 2e8
-_LAST_STEPS = 400
+_PAST_BUDGET = 2  # times the budget, up to which one climb goes
+_LAST_STEPS, _SHARE_ASIDE = 400, 0.2
 _RIVAL = 4  # times the best network's parameters, up to which the train is worth shrinking
 
 
@@ -56,7 +57,7 @@ def search_structure(
         n_jobs: Threads. The result does not depend on them.
     """
     target, rng = as_target(tensor), as_generator(random_state)
-    shape, goal = target.shape, max(as_tolerance(0 if tol is None else tol), _EXACT) ** 2
+    shape, goal = target.shape, min(max(as_tolerance(0 if tol is None else tol), _EXACT), 1) ** 2
     as_count(len(shape), "The tensor's order", most=MAX_ORDER)
     budget = math.inf
     if max_parameters is not None:
@@ -71,9 +72,16 @@ def search_structure(
             return TensorNetwork(
                 cores, legs, frontier=frontier, labels=target.labels, history=(0.0,)
             )
-        ledger = Ledger(objective, goal, budget, objective.rank_one(rng))
-        found = _search(ledger, rng, tol is not None)
-    nodes, frontier = scaled(found.web.nodes, objective.scale), _frontier(ledger.met)
+        # Cross-validation by a formula suits squares, and not a loss that noise can drive to zero.
+        is_checked = loss is not None and objective.is_partial and not tol
+        parts = objective.parted(_SHARE_ASIDE, rng) if is_checked else None
+        fitted, aside = parts or (objective, None)
+        ledger = Ledger(fitted, goal, budget, fitted.rank_one(rng), aside)
+        found = _search(ledger, rng)
+        if aside or found.loss > goal:
+            found = polish(objective, found.web, Stop(_LAST_STEPS, FINE / 10, goal), rng)
+    nodes = scaled(found.web.nodes, objective.scale)
+    frontier = _frontier(ledger.met | {found.n_parameters: found.loss})
     return TensorNetwork(
         [node.array for node in nodes],
         [node.legs for node in nodes],
@@ -84,12 +92,14 @@ def search_structure(
     )
 
 
-def _search(ledger: Ledger, rng: np.random.Generator, has_tolerance: bool) -> Fit:
-    start = ledger.best
-    train = _train(ledger) if has_tolerance and ledger.objective.is_plain else None
+def _search(ledger: Ledger, rng: np.random.Generator) -> Fit:
+    start, objective = ledger.best, ledger.objective
+    train = _train(ledger) if objective.is_plain else None
     Climb(ledger, start, rng).run()
     if train and train.n_parameters <= _RIVAL * ledger.best.n_parameters:
         Climb(ledger, train, rng).run()
+    if ledger.best.loss > ledger.goal and (objective.is_plain or ledger.work < _RETRY_WORK):
+        _overshoot(ledger, rng)
     most_work = ledger.work + max(_RETRY_SHARE * ledger.work, _RETRY_WORK)
     improved = True
     while improved:
@@ -100,23 +110,36 @@ def _search(ledger: Ledger, rng: np.random.Generator, has_tolerance: bool) -> Fi
             Climb(ledger, ledger.fit(web), rng, banned).run(most_work)
             if improved := set(ledger.best.web.ends()) != set(before.web.ends()):
                 break
-    if ledger.best.loss <= ledger.goal:
-        return ledger.best
-    stop = Stop(_LAST_STEPS, FINE / 10, ledger.goal)
-    return ledger.note(polish(ledger.objective, ledger.best.web, stop, rng))
+    return ledger.best
+
+
+def _overshoot(ledger: Ledger, rng: np.random.Generator) -> None:
+    """Climb past the budget and come back: the way to a small network may lead by larger ones."""
+    if (best := ledger.best).n_parameters * _PAST_BUDGET < ledger.budget:
+        return  # something else ended the climb
+    wider = Ledger(ledger.objective, ledger.goal, _PAST_BUDGET * ledger.budget, best.web)
+    Climb(wider, wider.best, rng).run(work := max(ledger.work, _RETRY_WORK) / 2)
+    Climb(ledger, ledger.note(wider.best), rng).run(ledger.work + work)
 
 
 def _train(ledger: Ledger) -> Fit | None:
-    """The TT-SVD, if within the budget. It meets any tolerance, and so bounds a climb."""
+    """The TT-SVD, split further, if within the budget. It meets any goal, and bounds a climb."""
     objective, tol = ledger.objective, 0.99 * ledger.goal**0.5
     n_jobs = objective.entries.device.workers.n_threads
     train = tensor_train(objective.observed, tol=tol, n_jobs=n_jobs)
+    if train.n_parameters > _RIVAL * ledger.budget:
+        return None
     web = merged(as_web(TensorNetwork.from_format(train).nodes))
-    return (
-        ledger.note(Fit(web, (objective.loss_of(web),)))
-        if web.n_parameters <= ledger.budget
-        else None
-    )
+    loss = objective.loss_of(web)
+    while 4 * web.n_parameters < objective.entries.count:  # else its SVDs are dear
+        options = splits(web, 0, max(ledger.goal - loss, 0) / len(web.nodes))
+        if not (largest := max(options, key=lambda saving: saving.size, default=None)):
+            break
+        leaner = merged(as_web(largest.nodes))
+        if (higher := objective.loss_of(leaner)) > ledger.goal:
+            break
+        web, loss = leaner, higher
+    return ledger.note(Fit(web, (loss,))) if web.n_parameters <= ledger.budget else None
 
 
 def _other_starts(
