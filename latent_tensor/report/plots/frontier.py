@@ -22,10 +22,14 @@ def plot_frontier(
     for name, fits in (others or {}).items():
         curves.append((name, tuple(sorted((fit.n_parameters, fit.error) for fit in fits))))
     ax, lines = panels(ax, 1, _INCHES)[0], []
+    from matplotlib.ticker import LogFormatter  # once `panels` has found Matplotlib
+
     for number, (_, points) in enumerate(curves):
         counts, errors = np.reshape(points, (-1, 2)).T
         style = {"color": colour(number), "linewidth": 1 if number else 2, "markersize": 4}
         lines += ax.plot(counts, np.maximum(errors, _ROUNDING), "o-", **style)
     ax.set(xscale="log", yscale="log", xlabel="Parameters", ylabel="Relative error")
+    ax.xaxis.set_major_formatter(LogFormatter())  # plain numbers, as powers run into each other
+    ax.xaxis.set_minor_formatter(LogFormatter())
     add_legend(ax, lines, [name for name, _ in curves])
     return ax
