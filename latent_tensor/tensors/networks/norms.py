@@ -24,12 +24,15 @@ _MOST_NUMBERS = 2**24  # in a step, whose QR then takes seconds
 
 
 def seems_cancelled(norm: float, nodes: Sequence[Node]) -> bool:
-    sizes, lengths = leg_sizes(outline(nodes)), [frobenius(node.array) for node in nodes]
-    if not norm or not all(lengths):
-        return all(lengths)
-    cores = holders(node.legs for node in nodes)
-    sums = sum((len(cores[leg]) - 1) * math.log(size) for leg, size in sizes.items())
-    return math.log(norm / _SUSPECT) < sum(map(math.log, lengths)) - sums / 2
+    squares = [float(np.vdot(array, array)) for array, _ in nodes]
+    if not norm or not 0 < min(squares) <= max(squares) < math.inf:
+        return True
+    # With random signs, the square is the cores' mean squares times the number of terms.
+    means = sum(
+        math.log(x) - math.log(node.array.size) for x, node in zip(squares, nodes, strict=True)
+    )
+    terms = sum(map(math.log, leg_sizes(outline(nodes)).values()))
+    return 2 * math.log(norm / _SUSPECT) < means + terms
 
 
 def norm_by_roots(nodes: Sequence[Node], modes: Legs) -> float | None:
