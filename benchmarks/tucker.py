@@ -66,13 +66,13 @@ def dense(options):
     """Ours with its defaults, and the fastest peer at each stopping rule."""
     for name, array, ranks in inputs():
         error = relative_error(array, lt.tucker(array, ranks))
-        seconds = median_seconds(lt.tucker, array, ranks)
+        seconds = median_seconds(lt.tucker, array, ranks, repeats=9)
         row = {"tensor": name, "rank": ranks, "ours, s": seconds, "error": f"{error:.7f}"}
         runs = contenders(array, ranks)
         for rule, tol in ("default", DEFAULT), ("converged", CONVERGED):
             results = {who: timed(run, tol) for who, run in runs.items()}
             best = min(results, key=lambda who: results[who][0])
-            theirs = min(results[best][0], timed(runs[best], tol)[0])
+            theirs = median_seconds(runs[best], tol)
             row |= {
                 f"{rule} peer": best,
                 f"{rule}, s": theirs,

@@ -98,6 +98,16 @@ def test_completion_needs_no_limit_and_predicts_unseen_entries(noise, bound):
     assert found.error == pytest.approx(error_of(found, observed), abs=1e-9)
 
 
+def test_heats_judged_on_entries_set_aside_find_the_structure(monkeypatch):
+    monkeypatch.setattr(search, "_HEATS_FROM", 100)
+    monkeypatch.setattr(search, "_MANY", 1000)
+    array = make_network((8,) * 4, TRIANGLE).to_dense()
+    observed = with_gaps(noisy(array, 0.1), 0.5)
+    found = lt.search_structure(observed, max_parameters=400)
+    assert found.edges == dict(sorted(TRIANGLE.items())) and error_of(found, array) < 0.05
+    assert found.error == pytest.approx(error_of(found, observed))
+
+
 def test_a_vast_tensor_is_completed_from_a_list_of_entries():
     rng = np.random.default_rng(0)
     truth = lt.CP(None, [rng.uniform(0.5, 1.5, (10, 2)) for _ in range(12)])

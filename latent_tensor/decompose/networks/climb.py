@@ -19,6 +19,9 @@ _TRIAL_SWEEPS, _TRIAL_GRADIENTS = 3, 8
 # Where no trial gains this share of the loss, all bonds grow at once, unless a core would grow more
 # than so many times.
 _BRISK, _MOST_GROWTH = 0.5, 8
+# A wandering climb blurs the gains by this spread, and counts a new loop's less: it raises the cost
+# of all later growth.
+_WHIM, _LOOP_HANDICAP = 0.25, 0.7
 _STRIDE = 8  # a bond grows by one index, and one more for each so many that it has
 _CHEAP = 0.25  # a saving is worth trying below this share of the last growth's gain a parameter
 # Growth ends after so many steps, and so many times the parameters, without this gain in the score.
@@ -63,23 +66,34 @@ class Climb:
         while self._current.loss <= ledger.goal and self._shrink():
             pass
 
-    def _grow(self) -> bool:
+    def wander(self, n_parameters: float) -> Fit:
+        """Grow to about so many parameters, by choices that vary from one climb to the next."""
+        while self._current.loss > self._ledger.goal and self._current.n_parameters < n_parameters:
+            if not self._grow(wandering=True):
+                break
+        return self._current
+
+    def _grow(self, wandering: bool = False) -> bool:
         """Widen the best bond, if any can be."""
         ledger, web = self._ledger, self._current.web
         webs = (self._widened(growth) for growth in self._proposals() if growth.gain > 0)
         n_steps = _TRIAL_SWEEPS if self._objective.is_plain else _TRIAL_GRADIENTS
         trials = [ledger.fit(wider, n_steps, 0) for wider in islice(filter(None, webs), _N_TRIALS)]
         # Smooth data have an error that crosses many bonds, and that no one of them can take.
-        everywhere = self._widened_everywhere() if self._is_slow(trials) else None
+        everywhere = self._widened_everywhere() if self._is_slow(trials) and not wandering else None
         trials += [ledger.fit(everywhere, n_steps, 0)] if everywhere else []
         if not trials:
             return False
-        base = ledger.fit(web, n_steps, 0).loss if trials[1:] else self._current.loss
+        base = ledger.measure(ledger.fit(web, n_steps, 0) if trials[1:] else self._current)
 
         def rate(trial: Fit) -> float:
-            return (base - trial.loss) / max(trial.n_parameters - web.n_parameters, 1)
+            return (base - ledger.measure(trial)) / max(trial.n_parameters - web.n_parameters, 1)
 
-        chosen = max(trials, key=rate)
+        def whim(trial: Fit) -> float:
+            closes_loop = len(trial.web.weights) > len(web.weights) >= len(web.nodes) - 1
+            return rate(trial) * self._rng.lognormal(0, _WHIM) * _LOOP_HANDICAP**closes_loop
+
+        chosen = max(trials, key=whim if wandering else rate)
         self._last_rate = max(rate(chosen), 0)
         self._accept(ledger.fit(chosen.web) if chosen.loss > ledger.goal else chosen)
         if everywhere and chosen is trials[-1] and self._current.loss > ledger.goal:
@@ -99,10 +113,13 @@ class Climb:
         stale = [ends for ends in rated if ends not in promising][:_N_STALE]
         grower = Grower(self._objective, web, self._rng)
         growths = list(map(grower.propose, [*sorted(possible - set(rated)), *stale, *promising]))
+        aside = self._ledger.aside
+        base = aside.loss_of(web) if aside else 0.0
         for growth in growths:
+            gain = base - aside.loss_of(grown(web, growth)) if aside else growth.gain
             rates.pop(growth.ends, None)
-            rates[growth.ends] = growth.rate
-        return sorted(growths, key=lambda growth: -growth.rate)
+            rates[growth.ends] = gain / web.slice_size(*growth.ends)
+        return sorted(growths, key=lambda growth: -rates[growth.ends])
 
     def _widened(self, growth: Growth) -> Web | None:
         """With this growth, and more like it on a wide bond; None if too dear to contract."""

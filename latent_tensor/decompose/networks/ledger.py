@@ -32,7 +32,7 @@ class Ledger:
         start: Web,
         aside: Objective | None = None,
     ) -> None:
-        self.objective, self.goal, self.budget, self._aside = objective, goal, budget, aside
+        self.objective, self.goal, self.budget, self.aside = objective, goal, budget, aside
         self.work, self.met = 0.0, dict[int, float]()
         self.best = self.fit(start)
         self.met[self.best.n_parameters] = self.best.loss
@@ -54,16 +54,18 @@ class Ledger:
         self.best = min(self.best, found, key=self._rating)
         return found
 
+    def measure(self, found: Fit) -> float:
+        """The loss on the entries set aside, or without any on those fitted."""
+        return self.aside.loss_of(found.web) if self.aside else found.loss
+
     def score(self, found: Fit) -> float:
         """The loss; or where fitting noise is of no use, an estimate of that on fresh entries."""
-        if self._aside:
-            return self._aside.loss_of(found.web)
-        if not self.objective.is_partial and self.best.loss > self.goal:
-            return found.loss
+        if self.aside or (not self.objective.is_partial and self.best.loss > self.goal):
+            return self.measure(found)
         spare = 1 - found.n_parameters / self.objective.entries.count
         return found.loss / spare**_NOISE_POWER if spare > 0 else math.inf
 
     def _rating(self, found: Fit) -> tuple[float, float]:
-        if found.loss <= self.goal and not (self._aside and self.score(found) > self.goal**0.5):
+        if found.loss <= self.goal and not (self.aside and self.score(found) > self.goal**0.5):
             return found.n_parameters, found.loss
         return math.inf, self.score(found)

@@ -26,7 +26,12 @@ _EXACT = 1e-13  # the error that rounding leaves
 # Further climbs may cost this share of the first, or a small search's few seconds.
 _RETRY_SHARE, _RETRY_WORK = 0.2, 2e8
 _PAST_BUDGET = 2  # times the budget, up to which one climb goes
-_LAST_STEPS, _SHARE_ASIDE = 400, 0.2
+# A completion with at least this budget is too dear to climb again from its end. Instead so many
+# climbs go to each share of the budget, and are compared as if the loss fell by a power of size.
+_HEATS_FROM, _HEATS, _HEAT_STEPS, _SLOPE = 2000, ((6, 0.3), (3, 0.55)), 40, 0.4
+_LAST_STEPS = 400
+# From so many observed entries, a share of them is set aside, up to a number.
+_MANY, _SHARE_ASIDE, _ENOUGH_ASIDE = 30_000, 0.2, 12_000
 _RIVAL = 4  # times the best network's parameters, up to which the train is worth shrinking
 
 
@@ -72,9 +77,12 @@ def search_structure(
             return TensorNetwork(
                 cores, legs, frontier=frontier, labels=target.labels, history=(0.0,)
             )
-        # Cross-validation by a formula suits squares, and not a loss that noise can drive to zero.
-        is_checked = loss is not None and objective.is_partial and not tol
-        parts = objective.parted(_SHARE_ASIDE, rng) if is_checked else None
+        count = objective.entries.count
+        # A formula misses how far few large errors, or another loss, let a network fit noise.
+        is_checked = objective.is_partial and not tol and (loss is not None or count >= _MANY)
+        parts = (
+            objective.parted(min(_SHARE_ASIDE, _ENOUGH_ASIDE / count), rng) if is_checked else None
+        )
         fitted, aside = parts or (objective, None)
         ledger = Ledger(fitted, goal, budget, fitted.rank_one(rng), aside)
         found = _search(ledger, rng)
@@ -95,6 +103,8 @@ def search_structure(
 def _search(ledger: Ledger, rng: np.random.Generator) -> Fit:
     start, objective = ledger.best, ledger.objective
     train = _train(ledger) if objective.is_plain else None
+    if objective.is_partial and _HEATS_FROM <= ledger.budget < objective.entries.count / 2:
+        start = _winner_of_heats(ledger, rng)
     Climb(ledger, start, rng).run()
     if train and train.n_parameters <= _RIVAL * ledger.best.n_parameters:
         Climb(ledger, train, rng).run()
@@ -111,6 +121,16 @@ def _search(ledger: Ledger, rng: np.random.Generator) -> Fit:
             if improved := set(ledger.best.web.ends()) != set(before.web.ends()):
                 break
     return ledger.best
+
+
+def _winner_of_heats(ledger: Ledger, rng: np.random.Generator) -> Fit:
+    """Early bonds decide much, and small networks are cheap: try several, and keep the best."""
+    fits = [ledger.best] * _HEATS[0][0]
+    for count, share in _HEATS:
+        fits = [Climb(ledger, x, rng).wander(share * ledger.budget) for x in fits[:count]]
+        fits = [ledger.note(ledger.fit(x.web, _HEAT_STEPS, FINE)) for x in fits]
+        fits.sort(key=lambda x: ledger.score(x) * x.n_parameters**_SLOPE)
+    return fits[0]
 
 
 def _overshoot(ledger: Ledger, rng: np.random.Generator) -> None:
