@@ -59,7 +59,7 @@ def sweeps(options):
             "TensorLy": partial(tensorly, array, rank, n_sweeps=20),
             "pyttb": partial(pyttb, array, rank, n_sweeps=20),
         }
-        times = {who: 50 * median_seconds(run) for who, run in runs.items()}
+        times = {who: 50 * median_seconds(run, repeats=7) for who, run in runs.items()}
         ratio = min(times["TensorLy"], times["pyttb"]) / times["ours"]
         yield {"tensor": name, "rank": rank, **times, "times faster": ratio}
 

@@ -98,7 +98,7 @@ def rounding(options):
         row = {"train": name, "rank": f"{max(train.rank)} to {rank}"}
         for who, run in runs.items():
             found = lt.TensorTrain(run()) if who == "teneva" else run()
-            row[f"{who}, s"] = median_seconds(run)
+            row[f"{who}, s"] = median_seconds(run, repeats=7)
             row[f"{who}, error"] = f"{(train - found).norm() / train.norm():.5g}"
         yield row | {"ratio": row["teneva, s"] / row["ours, s"]}
 

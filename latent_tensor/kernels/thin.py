@@ -73,12 +73,12 @@ def contract_middle(
 
 @kernel
 def contract_sides(
-    rows: np.ndarray, before: np.ndarray, after: np.ndarray, out: np.ndarray
+    rows: np.ndarray, before: np.ndarray, after: np.ndarray, out: np.ndarray, run: tuple[int, int]
 ) -> None:
-    """out[i] = Σ_ab before[a] · rows[(a · I + i) · B + b] · after[b], column by column."""
+    """out[i] = Σ_ab before[a] · rows[(a · I + i) · B + b] · after[b] by columns, for a run of i."""
     size, width = out.shape
     for a in range(len(before)):
-        for i in range(size):
+        for i in range(run[0], run[1]):
             start = (a * size + i) * len(after) * width
             for column in range(0, width, LANES):
                 total = zeros(out, 0)

@@ -71,7 +71,7 @@ def thin_times(slabs: np.ndarray, vectors: np.ndarray, device: Cpu) -> np.ndarra
     n_rows, width = slabs.size // len(vectors), vectors.shape[1]
     result = device.empty((padded(n_rows, ROWS), width), float)
     multiply = partial(contract_middle, read_only(slabs), vectors, tiling(width)[1], result)
-    device.workers.map(multiply, _runs(n_rows, slabs.size * width, ROWS))
+    device.workers.map(multiply, kernel_runs(n_rows, slabs.size * width, ROWS))
     return result[:n_rows]
 
 
@@ -128,13 +128,13 @@ def _lower_gram(matrix: np.ndarray, device: Cpu, block: Block) -> np.ndarray:
 def _by_panels(matrix: np.ndarray, slabs: np.ndarray, device: Cpu) -> np.ndarray:
     before, _, after = slabs.shape
     result, matrix = np.empty((before, len(matrix), after)), np.array(matrix, float, order="C")
-    runs = _runs(before * -(-after // PANEL), slabs.size * max(len(matrix), NARROW))
+    runs = kernel_runs(before * -(-after // PANEL), slabs.size * max(len(matrix), NARROW))
     device.workers.map(partial(multiply_panels, matrix, read_only(slabs), result), runs)
     return result
 
 
 @lru_cache(256)
-def _runs(count: int, work: int, multiple: int = 1) -> list[tuple[int, int]]:
+def kernel_runs(count: int, work: int, multiple: int = 1) -> list[tuple[int, int]]:
     """A kernel's tasks, cut into a power of two of runs that each repay a thread."""
     n_runs = min(max(1, work // _THIN_WORK), _THIN_BLOCKS)
     step = padded(-(-count // 2 ** int(math.log2(n_runs))), multiple)

@@ -7,17 +7,18 @@ small, and gives the result for any mode outside the group.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.thin import contract_sides
-from latent_tensor.linalg.slabs import thin_times, widened
+from latent_tensor.linalg.slabs import kernel_runs, thin_times, widened
 from latent_tensor.tensors.contraction import other_factors
 from latent_tensor.tensors.format import frobenius
 
 _PASS_COST = 16  # of a number that is written and read again, in multiply-adds
+_SHARED_NUMBERS = 2**19  # that repay a second thread
 
 Widened = dict[int, np.ndarray]  # by mode, the factors as the kernels read them
 
@@ -57,7 +58,11 @@ class Dense:
         before = [wide[m] for m in range(mode) if m not in group] or _ones(width)
         after = [wide[m] for m in range(mode + 1, len(shape)) if m not in group] or _ones(width)
         result = np.empty((shape[mode], width))
-        contract_sides(reduced, khatri_rao(before), khatri_rao(after), result)
+        finish = partial(contract_sides, reduced, khatri_rao(before), khatri_rao(after), result)
+        if reduced.size < _SHARED_NUMBERS:
+            finish((0, len(result)))
+        else:
+            self.device.workers.map(finish, kernel_runs(len(result), _PASS_COST * reduced.size))
         return np.ascontiguousarray(result[:, :n])
 
 
