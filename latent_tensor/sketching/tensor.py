@@ -21,6 +21,7 @@ from latent_tensor.storage import replacing, write_archive
 from latent_tensor.tensors import CP, Format, Symmetric
 from latent_tensor.tensors.contraction import other_factors
 from latent_tensor.tensors.format import as_real, brief, frobenius
+from latent_tensor.tensors.linear import Linear
 from latent_tensor.tensors.saving import to_archive
 from latent_tensor.tensors.symmetric import is_symmetric
 from latent_tensor.tensors.target import Target, as_target
@@ -31,7 +32,7 @@ _CELLS_PER_INDEX, _LONGEST_DEFAULT = 128, 2**20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TensorSketch(Format):
+class TensorSketch(Linear, Format):
     """A tensor T hashed into a (n_repetitions, length) `table`; see `from_tensor`, `from_samples`.
 
     Contractions, entries and the norm are estimates. Sketches with the same shape, length,
@@ -153,18 +154,12 @@ class TensorSketch(Format):
 
     __radd__ = __add__
 
-    def __sub__(self, other: "TensorSketch") -> "TensorSketch":
-        return self + -1 * other
-
     def __mul__(self, factor: float) -> Self:
         if not isinstance(factor, numbers.Real):
             return NotImplemented
         return replace(self, table=self.table * float(factor))
 
     __rmul__ = __mul__
-
-    def __truediv__(self, divisor: float) -> Self:
-        return self * (1 / divisor)
 
     @cached_property
     def _spectrum(self) -> Spectrum:

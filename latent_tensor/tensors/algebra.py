@@ -14,6 +14,7 @@ from latent_tensor.linalg import Whitening
 from latent_tensor.tensors.contraction import Contractible, contracted, other_factors
 from latent_tensor.tensors.dense import Dense
 from latent_tensor.tensors.format import as_real, brief, check_cells
+from latent_tensor.tensors.linear import Linear
 from latent_tensor.tensors.modes import mode_products
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ Result = TypeVar("Result")
 _FIBRE_BLOCK = 2**18
 
 
-class Implicit(ABC):
+class Implicit(Linear, ABC):
     """A `Contractible` with `+`, `-`, `*` and `/`. One of order 2 is a matrix, with `@`.
 
     Its private methods take checked arguments, and modes with equal vectors share one array.
@@ -79,9 +80,6 @@ class Implicit(ABC):
 
     __radd__ = __add__
 
-    def __sub__(self, other: Any) -> "Implicit":
-        return self + -implicit(other)
-
     def __rsub__(self, other: Any) -> "Implicit":
         return -self + other
 
@@ -91,12 +89,6 @@ class Implicit(ABC):
         return Sum(tuple((float(number) * scale, term) for scale, term in self._terms()))
 
     __rmul__ = __mul__
-
-    def __truediv__(self, number: Any) -> "Implicit":
-        return self * (1 / number)
-
-    def __neg__(self) -> "Implicit":
-        return self * -1
 
     def __repr__(self) -> str:
         return f"{type(self).__name__.lstrip('_')}(shape={brief(self.shape)})"

@@ -12,6 +12,7 @@ import numpy as np
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.tensors.algebra import finite, shared_labels
 from latent_tensor.tensors.format import brief
+from latent_tensor.tensors.linear import Linear
 from latent_tensor.tensors.networks import cores as arithmetic
 from latent_tensor.tensors.networks.base import Network
 from latent_tensor.tensors.networks.pairs import Node
@@ -19,7 +20,7 @@ from latent_tensor.tensors.networks.powers import split_power, with_power
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Chain(Network):
+class Chain(Linear, Network):
     """T[i, j, …] = trace(cores[0][:, i] @ cores[1][:, j] @ …), for (rank, size, rank) cores.
 
     Has `+`, `-`, `*` and `/` by a number, and `*` cell by cell. Ranks add or multiply.
@@ -72,9 +73,6 @@ class Chain(Network):
         labels, kind = self._shared_labels(other), type(self if self._closed else other)
         return kind(arithmetic.added(self.cores, other.cores, kind._closed), labels=labels)
 
-    def __sub__(self, other: Any) -> "Chain":
-        return self + -other if isinstance(other, Chain) else NotImplemented
-
     def __mul__(self, other: Any) -> "Chain":
         if isinstance(other, Chain):
             labels, kind = self._shared_labels(other), type(self if self._closed else other)
@@ -88,12 +86,6 @@ class Chain(Network):
         return type(self)(cores, labels=self.labels)
 
     __rmul__ = __mul__
-
-    def __truediv__(self, number: float) -> "Chain":
-        return self * (1 / number)
-
-    def __neg__(self) -> "Chain":
-        return self * -1
 
     def _shared_labels(self, other: "Chain") -> Any:
         if self.shape != other.shape:

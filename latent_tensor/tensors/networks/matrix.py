@@ -15,6 +15,7 @@ from latent_tensor.linalg.slabs import times
 from latent_tensor.tensors.algebra import finite, shared_labels
 from latent_tensor.tensors.contraction import other_factors
 from latent_tensor.tensors.format import Format, brief, check_cells
+from latent_tensor.tensors.linear import Linear
 from latent_tensor.tensors.networks.chain import as_cores
 from latent_tensor.tensors.networks.cores import multiplied
 from latent_tensor.tensors.networks.terms import cores_of_terms
@@ -23,7 +24,7 @@ from latent_tensor.tensors.sparse import SparseTensor
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TrainMatrix(Format):
+class TrainMatrix(Linear, Format):
     """A[(i, k, …), (j, l, …)] = cores[0][0, i, j] @ cores[1][:, k, l] @ …, as in `np.kron`.
 
     Has `+`, `-`, `*` and `/` by a number, `.T`, and `@` with trains, its own kind and arrays.
@@ -166,21 +167,12 @@ class TrainMatrix(Format):
         labels = shared_labels([self.labels, other.labels])
         return self._of(self.train + other.train, self.row_shape, labels)
 
-    def __sub__(self, other: Any) -> Self:
-        return self + -other if isinstance(other, TrainMatrix) else NotImplemented
-
     def __mul__(self, number: Any) -> Self:
         if not isinstance(number, numbers.Real):
             return NotImplemented
         return self._of(self.train * number, self.row_shape, self.labels)
 
     __rmul__ = __mul__
-
-    def __truediv__(self, number: float) -> Self:
-        return self * (1 / number)
-
-    def __neg__(self) -> Self:
-        return self * -1
 
     @classmethod
     def _of(cls, train: Any, rows: Sequence[int], labels: Any = None) -> Self:
