@@ -1,6 +1,7 @@
 """Open a saved model or tensor of any kind."""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from latent_tensor.sketching import TensorSketch
@@ -10,6 +11,10 @@ from latent_tensor.tensors.saving import formats, from_archive
 if TYPE_CHECKING:
     from latent_tensor.data.preparation import Tokenizer
 
+# Those that have a `_from_archive`, and their modules.
+_ESTIMATORS = {
+    "TensorProjection": "projection.estimator",
+}
 _DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 
@@ -36,10 +41,9 @@ def load(path: str | os.PathLike[str], *, tokenizer: "Tokenizer | None" = None) 
 
             communities.restore(graph_model := CommunityModel(), archive)
             return graph_model
-        if archive.kind == "TensorProjection":
-            from latent_tensor.models.projection.estimator import TensorProjection
-
-            return TensorProjection._from_archive(archive)
+        if archive.kind in _ESTIMATORS:
+            module = import_module(f"latent_tensor.models.{_ESTIMATORS[archive.kind]}")
+            return getattr(module, archive.kind)._from_archive(archive)
     except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise ValueError(f"{path} is damaged: {cause}.") from None

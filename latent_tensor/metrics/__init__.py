@@ -4,7 +4,7 @@ from latent_tensor.metrics.capacity import generalisation_gap, vc_dimension_boun
 from latent_tensor.metrics.coherence import coherence, diversity, exclusivity, top_words
 from latent_tensor.metrics.covers import best_match_f1, overlapping_nmi
 from latent_tensor.metrics.links import LinkSplit, link_auc, split_links
-from latent_tensor.metrics.matching import match_topics
+from latent_tensor.metrics.matching import match_directions, match_topics
 from latent_tensor.metrics.perplexity import completion_perplexity, split_tokens
 from latent_tensor.metrics.recovery import Recovery, match_memberships, membership_recovery
 from latent_tensor.metrics.structure import conductance, modularity
@@ -21,6 +21,7 @@ __all__ = [
     "generalisation_gap",
     "link_auc",
     "match_memberships",
+    "match_directions",
     "match_topics",
     "membership_recovery",
     "modularity",
