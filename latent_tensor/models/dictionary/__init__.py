@@ -1,0 +1,1 @@
+"""Overcomplete dictionaries, and sparse codes in them."""
