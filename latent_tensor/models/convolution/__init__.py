@@ -1,0 +1,1 @@
+"""Shift-invariant filters and their sparse activations."""

@@ -1,0 +1,90 @@
+"""The third and fourth cumulants of a signal's windows, whitened and kept implicit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import convolution_matrix, solve_toeplitz
+
+from latent_tensor.kernels.threads import Workers
+from latent_tensor.linalg import whiten
+from latent_tensor.models.convolution.circulant import Frames, filter_spectra
+from latent_tensor.models.convolution.signals import Signals, runs
+
+_BLOCK_STEPS = 2**13
+_MOST_LAGS = 8  # of the whitening in time
+_FLOOR = 0.1  # of the mean power, added before whitening so that noise is not raised to the signal
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """Signals after a mixing of their channels and one short filter in time.
+
+    Attributes:
+        values: (rows, rank), of unit variance.
+        unmixing: (rank, channels), the way back.
+        taps: The filter in time. Its output is a convolution model again, with longer filters.
+    """
+
+    values: np.ndarray
+    unmixing: np.ndarray
+    taps: np.ndarray
+
+    def undo(self, filters: np.ndarray) -> np.ndarray:
+        """The filters of the signals themselves, shorter by the lags of `taps`."""
+        matrix = convolution_matrix(self.taps, filters.shape[1] - len(self.taps) + 1)
+        return np.linalg.solve(matrix.T @ matrix, matrix.T) @ filters @ self.unmixing
+
+
+def whitened(signals: Signals, n_lags: int) -> Whitened:
+    values = signals.values.astype(float)
+    values -= values.sum(axis=0) / signals.n_steps
+    values[signals.gaps] = 0
+    covariance, identity = values.T @ values / signals.n_steps, np.eye(values.shape[1])
+    channels = whiten(covariance + _FLOOR * covariance.diagonal().mean() * identity, len(identity))
+    values = values @ channels.matrix
+    n_lags = min(n_lags, _MOST_LAGS)
+    lagged = np.array([np.vdot(values[i:], values[: len(values) - i]) for i in range(n_lags + 1)])
+    lagged[0] *= 1 + _FLOOR
+    taps = solve_toeplitz(lagged, np.eye(n_lags + 1)[0])
+    filtered = taps[0] * values
+    for lag in range(1, n_lags + 1):
+        filtered[lag:] += taps[lag] * values[:-lag]
+    filtered /= np.sqrt(np.vdot(filtered, filtered) / (signals.n_steps * len(identity)))
+    return Whitened(filtered.astype(np.float32), channels.inverse.T, taps)
+
+
+class WindowCumulants:
+    """Of the windows that lie within a signal. A signal shorter than they are gives one."""
+
+    def __init__(self, values: np.ndarray, signals: Signals, width: int, workers: Workers) -> None:
+        self.width, self._workers = width, workers
+        counts = np.maximum(signals.lengths - width + 1, 1)
+        first = signals.starts + signals.filter_length // 2
+        first = (first + np.minimum(signals.lengths - width, 0) // 2).clip(0)
+        self.positions = runs(first, counts)
+        self.values = np.pad(values, [(0, width), (0, 0)])
+        inside = np.zeros(len(values), np.float32)
+        inside[self.positions] = 1
+        self._blocks = []
+        n_blocks = 2 * -(-len(values) // (2 * max(_BLOCK_STEPS, 32 * width)))
+        size = -(-len(values) // n_blocks) if len(values) > _BLOCK_STEPS else len(values)
+        for start in range(0, len(values), size):
+            part = inside[start : start + size]
+            frames = Frames(self.values[start : start + len(part) + width - 1], width)
+            mask = np.pad(part, (0, -len(part) % frames.hop)).reshape(-1, frames.hop)
+            self._blocks.append((frames, np.ascontiguousarray(mask.T)[:, :, None]))
+
+    def along(self, filters: np.ndarray) -> np.ndarray:
+        """T(I, f, f) and T(I, f, f, f) for each filter f: (2, filters, width, channels)."""
+        spectra = filter_spectra(filters)
+
+        def sums(block: tuple[Frames, np.ndarray]) -> np.ndarray:
+            frames, mask = block
+            responses = frames.responses(spectra) * mask
+            squares = responses * responses
+            powers = responses, squares, squares * responses
+            return np.array([frames.weighted_windows(power) for power in powers], float)
+
+        second, third, fourth = sum(self._workers.map(sums, self._blocks)) / len(self.positions)
+        variances = (second * filters).sum(axis=(1, 2), keepdims=True)
+        return np.array([third, fourth - 3 * variances * second])

@@ -1,0 +1,121 @@
+"""Filters from cumulants with circulant structure (Huang and Anandkumar 2015).
+
+With independent activations, the cumulant of order p of the windows is Σₗ λₗ Σₛ (fₗ shifted by s)^⊗p.
+Two such terms have the inner product Σₛ overlap(s)^p, so least squares needs the data only through
+T(I, f, …, f). Orders 3 and 4 are fitted together, as symmetric activations have no third cumulant.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from latent_tensor.kernels.threads import Workers
+from latent_tensor.models.convolution.circulant import (
+    ShiftSystem,
+    best_starts,
+    crop,
+    overlaps,
+    unit,
+)
+from latent_tensor.models.convolution.cumulants import WindowCumulants, whitened
+from latent_tensor.models.convolution.signals import Signals
+
+_SPARE = 2  # filters beyond those asked for, in the first steps
+_FIRST_STEPS, _MAX_STEPS = 8, 60
+_RIDGE = 1e-6
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Unit filters with their best weights λ, (2, filters), for the two cumulants."""
+
+    filters: np.ndarray
+    images: np.ndarray
+    powers: np.ndarray
+    grams: np.ndarray
+    weights: np.ndarray
+    explained: float
+
+    @classmethod
+    def at(cls, filters: np.ndarray, images: np.ndarray) -> Self:
+        table = overlaps(filters, filters)
+        squares = table * table
+        powers = np.array([squares, squares * table])
+        grams = (powers * table).sum(axis=1) + _RIDGE * np.eye(len(filters))
+        values = (images * filters).sum(axis=(2, 3))
+        weights = np.linalg.solve(grams, values[:, :, None])[:, :, 0]
+        return cls(filters, images, powers, grams, weights, float((weights * values).sum()))
+
+    def direction(self) -> np.ndarray:
+        """The change that alternating least squares makes to one mode's filters."""
+        system = ShiftSystem(np.einsum("pslm,pl,pm->slm", self.powers, self.weights, self.weights))
+        sides = np.einsum("pltc,pl->ltc", self.images, self.weights)
+        return system.solve(sides - system @ self.filters)
+
+    def without_weakest(self) -> Self:
+        losses = self.weights**2 / np.linalg.inv(self.grams).diagonal(axis1=1, axis2=2)
+        kept = np.arange(len(self.filters)) != losses.sum(axis=0).argmin()
+        return self.at(self.filters[kept], self.images[:, kept])
+
+
+def moment_filters(
+    signals: Signals, n_filters: int, rng: np.random.Generator, workers: Workers, tol: float = 1e-5
+) -> np.ndarray:
+    """Unit filters (n_filters, filter_length, channels) of signals that are not constant."""
+    length = signals.filter_length
+    margin = (length + 1) // 4  # on each side, so that a filter can be seen to leave its window
+    white = whitened(signals, min(margin, length // 4))
+    cumulants = WindowCumulants(white.values, signals, length + 2 * margin, workers)
+    filters = loud_windows(cumulants, n_filters + _SPARE + n_filters // 2, length, rng)
+    images = cumulants.along(filters)
+    # Each order counts by the inverse of its noise, which grows with the responses' kurtosis.
+    kurtosis = (images[1] * filters).sum(axis=(1, 2)).mean()
+    balance = np.array([1, (4 + abs(kurtosis)) ** -0.5])[:, None, None, None]
+
+    def descend(fit: Fit, n_steps: int, tol: float) -> Fit:
+        step = 1.0
+        for _ in range(n_steps):
+            moved = fit.filters + step * fit.direction()
+            shifts = best_starts(moved, length) - margin
+            moved = unit(crop(moved, shifts * (2 * abs(shifts) > margin), cumulants.width))
+            tried = Fit.at(moved, balance * cumulants.along(moved))
+            gain = tried.explained - fit.explained
+            if gain < 0 and step > 0.2:
+                step /= 2
+                continue
+            fit, step = tried, min(1.0, 1.3 * step)
+            if gain <= tol * fit.explained:
+                break
+        return fit
+
+    fit = descend(Fit.at(filters, balance * images), _FIRST_STEPS, 10 * tol)
+    while len(fit.filters) > n_filters:
+        fit = fit.without_weakest()
+    filters = white.undo(descend(fit, _MAX_STEPS, tol).filters)
+    return unit(crop(filters, best_starts(filters, length), length))
+
+
+def loud_windows(
+    cumulants: WindowCumulants, count: int, length: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Starts for the decomposition: windows with much energy at their centres, and unlike."""
+    values, width = cumulants.values, cumulants.width
+    totals = np.cumsum((values.astype(float) ** 2).sum(axis=1))
+    centres = cumulants.positions + width // 2
+    energies = totals[centres + length // 4] - totals[(centres - length // 4 - 1).clip(0)]
+    chances = energies.clip(1e-12) ** 2
+    drawn = rng.choice(cumulants.positions, 6 * count, p=chances / chances.sum())
+    windows = values[drawn[:, None] + np.arange(width)] * np.hanning(width + 2)[1:-1, None] ** 0.5
+    windows = unit(windows + 1e-3 * rng.standard_normal(windows.shape))
+    # Each start is the window that most adds to how well all are matched.
+    likeness = abs(overlaps(*[windows.astype(np.float32)] * 2)).max(axis=0) ** 4
+    np.fill_diagonal(likeness, 0)
+    matched, chosen = np.zeros(len(windows)), []
+    for _ in range(count):
+        gains = np.maximum(likeness - matched, 0).sum(axis=1)
+        gains[chosen] = -1
+        chosen.append(best := gains.argmax())
+        matched = np.maximum(matched, likeness[best])
+        matched[best] = 1
+    return windows[chosen]
