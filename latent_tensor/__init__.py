@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from latent_tensor.linalg import maxvol, whiten
     from latent_tensor.loading import load
     from latent_tensor.models.communities.estimator import CommunityModel
+    from latent_tensor.models.convolution.estimator import ConvolutionalCoding
     from latent_tensor.models.projection.estimator import TensorProjection
     from latent_tensor.models.topics.estimator import TopicModel
     from latent_tensor.models.topics.sweep import sweep_topics
@@ -54,6 +55,7 @@ __all__ = [
     "CP",
     "CUR",
     "CommunityModel",
+    "ConvolutionalCoding",
     "Corpus",
     "Graph",
     "HierarchicalTucker",
@@ -96,6 +98,7 @@ _MODULES = {
     "CP": "tensors",
     "CUR": "tensors",
     "CommunityModel": "models.communities.estimator",
+    "ConvolutionalCoding": "models.convolution.estimator",
     "Corpus": "data",
     "Graph": "data",
     "HierarchicalTucker": "tensors",

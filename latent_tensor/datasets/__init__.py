@@ -1,6 +1,7 @@
 """Generated data with known truth, and the data of the demos."""
 
 from latent_tensor.datasets.communities import PlantedCommunities, make_communities
+from latent_tensor.datasets.convolutions import PlantedConvolutions, make_convolutions
 from latent_tensor.datasets.docstrings import load_docstrings
 from latent_tensor.datasets.imports import load_imports
 from latent_tensor.datasets.networks import make_network
@@ -10,10 +11,12 @@ from latent_tensor.datasets.topics import PlantedTopics, make_topics
 __all__ = [
     "PlantedCP",
     "PlantedCommunities",
+    "PlantedConvolutions",
     "PlantedTopics",
     "load_docstrings",
     "load_imports",
     "make_communities",
+    "make_convolutions",
     "make_cp",
     "make_network",
     "make_topics",

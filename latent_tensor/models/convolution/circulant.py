@@ -54,6 +54,17 @@ def overlaps(filters: np.ndarray, others: np.ndarray) -> np.ndarray:
     return products[np.arange(1 - length, length)]
 
 
+def likenesses(filters: np.ndarray) -> np.ndarray:
+    """The greatest |cosine| over the shifts of each pair of unit filters; zero on the diagonal."""
+    single = filters.astype(np.float32)
+    parts = np.array_split(
+        single, min(len(single), 1 + single[:, :, 0].size * len(single) // 2**20)
+    )
+    found = np.concatenate([abs(overlaps(part, single)).max(axis=0) for part in parts])
+    np.fill_diagonal(found, 0)
+    return found.clip(max=1)
+
+
 class ShiftSystem:
     """The map from filters f to Σₘ Σₛ table[length − 1 + s, l, m] × (fₘ placed s steps later)."""
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import convolution_matrix, solve_toeplitz
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import solve_toeplitz, solveh_banded
 
 from latent_tensor.kernels.threads import Workers
 from latent_tensor.linalg import whiten
@@ -31,8 +32,11 @@ class Whitened:
 
     def undo(self, filters: np.ndarray) -> np.ndarray:
         """The filters of the signals themselves, shorter by the lags of `taps`."""
-        matrix = convolution_matrix(self.taps, filters.shape[1] - len(self.taps) + 1)
-        return np.linalg.solve(matrix.T @ matrix, matrix.T) @ filters @ self.unmixing
+        n_lags = len(self.taps) - 1
+        sides = sliding_window_view(filters @ self.unmixing, n_lags + 1, axis=1) @ self.taps
+        bands = np.correlate(self.taps, self.taps, "full")[n_lags:, None].repeat(sides.shape[1], 1)
+        solved = solveh_banded(bands, np.hstack(list(sides)), lower=True)
+        return np.stack(np.hsplit(solved, len(filters)))
 
 
 def whitened(signals: Signals, n_lags: int) -> Whitened:

@@ -8,24 +8,34 @@ import numpy as np
 
 from latent_tensor.kernels.pursuit import sum_events
 from latent_tensor.kernels.threads import Workers
-from latent_tensor.models.convolution.circulant import ShiftSystem, best_starts, crop, norms, unit
-from latent_tensor.models.convolution.coding import Events, improve, residual
+from latent_tensor.models.convolution.circulant import (
+    ShiftSystem,
+    best_starts,
+    crop,
+    likenesses,
+    norms,
+    unit,
+)
+from latent_tensor.models.convolution.coding import Events, improve, knot_spacing, residual
 from latent_tensor.models.convolution.signals import Signals
 
-_MAX_ROUNDS, _TOLERANCE = 60, 2e-3
+MAX_ROUNDS, _TOLERANCE = 100, 3e-3
+_ROUNDS_WITH_SPARES, _TWINS = 3, 0.9
 # A threshold of √(2 ln(filters × rarity)) noise levels lets Gaussian noise through in fewer than
 # one step in `rarity`. Learning needs the lower one, or crowded events would pass for noise.
 LEARNING, CODING = 20, 5000
-_LEAST_NOISE = 2e-3  # of the signals' own response, for data without any
+# For data without noise: a share of their standard deviation, and float32's rounding of their peak.
+_LEAST_NOISE, _ROUNDING = 5e-3, 1e-6
 
 
 @dataclass(frozen=True)
 class Learnt:
-    """Unit filters, their events, and the noise level in what those leave."""
+    """Unit filters, their events, and the noise level and mean baseline that those leave."""
 
     filters: np.ndarray
     events: Events
     noise: float
+    offset: np.ndarray
     n_rounds: int
     converged: bool
 
@@ -39,37 +49,75 @@ def alternate(
     filters: np.ndarray,
     workers: Workers,
     *,
-    learn: bool = True,
+    n_filters: int | None = None,
+    threshold: float | None = None,
     noise: float | None = None,
-    max_rounds: int = _MAX_ROUNDS,
+    learn: bool = True,
+    max_rounds: int = MAX_ROUNDS,
     tick: Callable[[], object] = lambda: None,
 ) -> Learnt:
-    """Refine unit filters; or, unless `learn`, only find their noise level."""
-    signals, events = replace(signals, values=signals.values.copy()), Events.none()
+    """Refine unit filters; or, unless `learn`, only find their events and noise level.
+
+    Args:
+        n_filters: How many to keep, if not all.
+        threshold: Where to end, in place of the one that the noise level gives.
+        noise: The level to start from, if one is known.
+    """
+    n_filters, size = n_filters or len(filters), signals.n_steps * signals.values.shape[1]
+    total, events = signals.values.sum(axis=0, dtype=float), Events.none()
+    signals = replace(signals, values=signals.values.copy())
     left = residual(signals, filters, events)
-    if noise is None:
-        noise = improve(left, filters, events, math.inf, workers)[1]
-    least = _LEAST_NOISE * float(np.linalg.norm(signals.values)) / (signals.values.size**0.5)
-    levels, error, count = noise_levels(len(filters), LEARNING), math.inf, 0
-    for n_rounds in range(1, max_rounds + 1):
-        threshold = levels * noise
-        events, found = improve(left, filters, events, threshold, workers)
-        left = residual(signals, filters, events)
+    least = max(_LEAST_NOISE * (_energy(left) / size) ** 0.5, _ROUNDING * abs(signals.values).max())
+    noise = noise or max(improve(left, filters, events, math.inf, workers)[1], least)
+    levels, cut, error = noise_levels(n_filters, LEARNING), math.inf, math.inf
+    n_rounds, converged = 0, False
+    while n_rounds < max_rounds and not converged:
+        cut = levels * noise if threshold is None else max(threshold, min(levels * noise, cut / 2))
+        before, count, earlier = error, len(events.cells), noise
+        events, noise = improve(left, filters, events, cut, workers)
+        n_rounds, surplus = n_rounds + 1, len(filters) - n_filters
         if learn:
-            filters, events = update(left, filters, events)
-            left = residual(signals, filters, events)
-        before, error = error, float(np.square(left.values).sum(dtype=float))
-        gain = before - error + threshold**2 * (count - len(events.cells))
-        found, count = (
-            max(found, least, (error / left.n_steps / left.values.shape[1]) ** 0.5),
-            len(events.cells),
-        )
-        converged = gain <= _TOLERANCE * error and found >= 0.98 * noise
-        noise = found
+            filters, events = update(residual(signals, filters, events), filters, events)
+        if surplus and n_rounds >= _ROUNDS_WITH_SPARES:
+            filters, events = prune(filters, events, -(-surplus // 2), cut)
+        if signals.lengths.min() < knot_spacing(signals.filter_length):  # these share one level
+            signals.values[signals.rows] -= left.values.sum(axis=0, dtype=float) / signals.n_steps
+        left = residual(signals, filters, events)
+        error = _energy(left)
+        # Smooth filters can empty their own band, so the noise elsewhere bounds the level too.
+        noise = max(noise, (error / size) ** 0.5, least)
+        gain = before - error + cut**2 * (count - len(events.cells))
+        settled = noise >= 0.98 * earlier if threshold is None else cut == threshold
+        converged = settled and not surplus and gain <= _TOLERANCE * max(error, size * least**2)
         tick()
-        if converged:
-            break
-    return Learnt(filters, events, noise, n_rounds, converged)
+    offset = (total - signals.values.sum(axis=0, dtype=float)) / signals.n_steps
+    return Learnt(filters, events, float(noise), offset, n_rounds, bool(converged))
+
+
+def _energy(signals: Signals) -> float:
+    return float(np.square(signals.values).sum())
+
+
+def prune(
+    filters: np.ndarray, events: Events, count: int, threshold: float
+) -> tuple[np.ndarray, Events]:
+    """Drop the filters whose events the others would take over most cheaply.
+
+    An event costs the logarithm of the energy that its best other filter would leave, which is
+    about how many more events that would take. So a filter for a few large outliers goes first.
+    """
+    positions, kinds = np.divmod(events.cells, len(filters))
+    squares = (events.amplitudes.astype(float) / threshold) ** 2
+    likeness, kept, heirs = likenesses(filters), np.ones(len(filters), bool), kinds.copy()
+    for _ in range(count):
+        lost = np.minimum(squares * (1 - likeness.max(axis=1) ** 2)[heirs], squares - 1)
+        costs = np.bincount(heirs, np.log1p(lost.clip(0)), len(filters))
+        worst = np.where(kept, costs, np.inf).argmin()
+        if likeness[worst].max() > _TWINS:
+            heirs[heirs == worst] = likeness[worst].argmax()
+        kept[worst], likeness[:, worst] = False, 0
+    cells = positions * kept.sum() + (kept.cumsum() - 1)[kinds]
+    return filters[kept], Events(cells[kept[kinds]], events.amplitudes[kept[kinds]])
 
 
 def update(left: Signals, filters: np.ndarray, events: Events) -> tuple[np.ndarray, Events]:

@@ -15,15 +15,15 @@ from latent_tensor.models.convolution.circulant import (
     ShiftSystem,
     best_starts,
     crop,
+    likenesses,
     overlaps,
     unit,
 )
 from latent_tensor.models.convolution.cumulants import WindowCumulants, whitened
 from latent_tensor.models.convolution.signals import Signals
 
-_SPARE = 2  # filters beyond those asked for, in the first steps
 _FIRST_STEPS, _MAX_STEPS = 8, 60
-_RIDGE = 1e-6
+_ROUGH, _RIDGE = 1e-2, 1e-6
 
 
 @dataclass(frozen=True)
@@ -59,19 +59,34 @@ class Fit:
         return self.at(self.filters[kept], self.images[:, kept])
 
 
+def with_spares(n_filters: int) -> int:
+    """How many filters a fit begins with. Spare ones take up outliers and free stuck ones."""
+    return n_filters + n_filters // 2 + 2
+
+
 def moment_filters(
-    signals: Signals, n_filters: int, rng: np.random.Generator, workers: Workers, tol: float = 1e-5
+    signals: Signals,
+    n_filters: int,
+    rng: np.random.Generator,
+    workers: Workers,
+    tol: float = 1e-5,
+    *,
+    rough: bool = False,
 ) -> np.ndarray:
-    """Unit filters (n_filters, filter_length, channels) of signals that are not constant."""
+    """Unit filters (n_filters, filter_length, channels) of signals that are not constant.
+
+    Args:
+        rough: Stop after the first steps and keep the spare filters, for `alternate` to choose.
+    """
     length = signals.filter_length
     margin = (length + 1) // 4  # on each side, so that a filter can be seen to leave its window
     white = whitened(signals, min(margin, length // 4))
     cumulants = WindowCumulants(white.values, signals, length + 2 * margin, workers)
-    filters = loud_windows(cumulants, n_filters + _SPARE + n_filters // 2, length, rng)
+    filters = loud_windows(cumulants, with_spares(n_filters), length, rng)
     images = cumulants.along(filters)
     # Each order counts by the inverse of its noise, which grows with the responses' kurtosis.
     kurtosis = (images[1] * filters).sum(axis=(1, 2)).mean()
-    balance = np.array([1, (4 + abs(kurtosis)) ** -0.5])[:, None, None, None]
+    balance = np.array([1, 0.5 * (1 + abs(kurtosis)) ** -0.5])[:, None, None, None]
 
     def descend(fit: Fit, n_steps: int, tol: float) -> Fit:
         step = 1.0
@@ -89,10 +104,12 @@ def moment_filters(
                 break
         return fit
 
-    fit = descend(Fit.at(filters, balance * images), _FIRST_STEPS, 10 * tol)
-    while len(fit.filters) > n_filters:
-        fit = fit.without_weakest()
-    filters = white.undo(descend(fit, _MAX_STEPS, tol).filters)
+    fit = descend(Fit.at(filters, balance * images), _FIRST_STEPS, _ROUGH)
+    if not rough:
+        while len(fit.filters) > n_filters:
+            fit = fit.without_weakest()
+        fit = descend(fit, _MAX_STEPS, tol)
+    filters = white.undo(fit.filters)
     return unit(crop(filters, best_starts(filters, length), length))
 
 
@@ -104,13 +121,14 @@ def loud_windows(
     totals = np.cumsum((values.astype(float) ** 2).sum(axis=1))
     centres = cumulants.positions + width // 2
     energies = totals[centres + length // 4] - totals[(centres - length // 4 - 1).clip(0)]
-    chances = energies.clip(1e-12) ** 2
-    drawn = rng.choice(cumulants.positions, 6 * count, p=chances / chances.sum())
+    loudest = np.quantile(energies, max(1 - count * length / len(energies), 0.5))
+    chances = np.minimum(energies, loudest or np.inf).clip(1e-12) ** 2  # an artefact draws few
+    n_drawn = count + min(5 * count, 100)
+    drawn = rng.choice(cumulants.positions, n_drawn, p=chances / chances.sum())
     windows = values[drawn[:, None] + np.arange(width)] * np.hanning(width + 2)[1:-1, None] ** 0.5
     windows = unit(windows + 1e-3 * rng.standard_normal(windows.shape))
     # Each start is the window that most adds to how well all are matched.
-    likeness = abs(overlaps(*[windows.astype(np.float32)] * 2)).max(axis=0) ** 4
-    np.fill_diagonal(likeness, 0)
+    likeness = likenesses(windows) ** 4
     matched, chosen = np.zeros(len(windows)), []
     for _ in range(count):
         gains = np.maximum(likeness - matched, 0).sum(axis=1)

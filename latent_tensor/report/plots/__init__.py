@@ -2,17 +2,21 @@
 
 from latent_tensor.report.plots.choice import plot_spectrum, plot_sweep
 from latent_tensor.report.plots.communities import plot_adjacency, plot_memberships
+from latent_tensor.report.plots.convolution import plot_filters
 from latent_tensor.report.plots.frontier import plot_frontier
 from latent_tensor.report.plots.networks import plot_network
 from latent_tensor.report.plots.tensors import plot_factors
 from latent_tensor.report.plots.topics import plot_top_words, plot_trends
 
 factors = plot_factors
+filters = plot_filters
 
 __all__ = [
     "factors",
+    "filters",
     "plot_adjacency",
     "plot_factors",
+    "plot_filters",
     "plot_frontier",
     "plot_memberships",
     "plot_network",

@@ -1,0 +1,144 @@
+"""The convolutional dictionary's estimator."""
+
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.linalg.arguments import as_count, as_tolerance
+from latent_tensor.linalg.seeds import as_generator
+from latent_tensor.models.base import MomentModel
+from latent_tensor.models.convolution.coding import Events, encode
+from latent_tensor.models.convolution.fitting import check_sizes, fit_filters, notes_on, standardise
+from latent_tensor.models.convolution.reading import (
+    Batch,
+    as_activations,
+    read_batch,
+    split_batch,
+    synthesise,
+)
+from latent_tensor.models.convolution.refine import CODING, noise_levels
+from latent_tensor.models.convolution.signals import Signals
+from latent_tensor.models.progress import progress_bar
+
+
+class ConvolutionalCoding(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentModel, auto_wrap_output_keys=None
+):
+    """Signals as a baseline, plus a few filters placed at sparse times, plus noise.
+
+    One signal is (steps,) or (steps, channels). Several are a list of such arrays, of any
+    lengths, or one (signals, steps, channels) array.
+
+    Args:
+        filter_length: In steps. It should span the longest pattern.
+        threshold: The least amplitude of an event, in the signals' units. By default it follows
+            from the noise.
+        refine: False gives the pure moment estimator.
+
+    Attributes:
+        components_: (filters, filter_length, channels), of unit norm, by falling energy. Each has
+            the sign that makes its amplitudes' third moment positive.
+        offset_: (channels,), the mean baseline.
+        noise_: The noise level: the standard deviation of an amplitude where nothing happens.
+        threshold_: The least amplitude of an event.
+    """
+
+    _SAVED: ClassVar = {
+        "components_": "kld",
+        "offset_": "d",
+        **dict.fromkeys(["noise_", "threshold_", "n_iter_", "converged_"]),
+    }
+
+    def __init__(
+        self,
+        n_filters: int = 4,
+        filter_length: int = 32,
+        *,
+        threshold: float | None = None,
+        refine: bool = True,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        progress: bool | None = None,
+    ) -> None:
+        self.n_filters = n_filters
+        self.filter_length = filter_length
+        self.threshold = threshold
+        self.refine = refine
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Learn the filters of one signal or several."""
+        n_filters = as_count(self.n_filters, "n_filters")
+        length = as_count(self.filter_length, "filter_length")
+        if self.threshold is not None and not as_tolerance(self.threshold, "threshold"):
+            raise ValueError("threshold must be above 0, or None to follow the noise.")
+        refine, rng = self._flag("refine"), as_generator(self.random_state)
+        reader = ConvolutionalCoding()  # so that a failed fit leaves this model as it was
+        batch = read_batch(X, partial(reader._read, fitting=True))
+        check_sizes(batch, n_filters, length)
+        signals, mean, scale = standardise(batch, length)
+        cut = None if self.threshold is None else float(self.threshold) / scale
+        with open_cpu(self.n_jobs) as cpu, progress_bar("Filters", self.progress) as bar:
+            found = fit_filters(signals, n_filters, cut, refine, rng, cpu.workers, bar.update)
+        cut = cut or noise_levels(n_filters, CODING) * found.noise
+        vars(self).pop("feature_names_in_", None)
+        vars(self).update({k: v for k, v in vars(reader).items() if k.endswith("_in_")})
+        self.components_, self.offset_ = found.filters, mean + scale * found.offset
+        self.noise_, self.threshold_ = scale * found.noise, scale * cut
+        self.n_iter_, self.converged_ = found.n_rounds, found.converged
+        return self._tell(notes_on(found, batch, cut))
+
+    def transform(self, X: Any) -> Any:
+        """Sparse (steps, filters) activations, or a list of them for several signals.
+
+        An event lies at the step under its filter's centre, `filter_length // 2`.
+        """
+        batch, events, signals = self._encode(X)
+        matrices = as_activations(events, signals, len(self.components_), self.threshold_)
+        return matrices[0] if batch.single else matrices
+
+    def events(self, X: Any) -> pd.DataFrame:
+        """The activations as a table of signal, time, filter and amplitude, in that order."""
+        _, events, signals = self._encode(X)
+        places = events.places(signals, len(self.components_))
+        columns = *places, events.amplitudes.astype(float) * self.threshold_
+        return pd.DataFrame(
+            dict(zip(("signal", "time", "filter", "amplitude"), columns, strict=True))
+        )
+
+    def inverse_transform(self, X: Any) -> Any:
+        """The (steps, channels) signal that activations give on the level `offset_`, or a list."""
+        check_is_fitted(self)
+        activations, single = split_batch(X)
+        signals = [each + self.offset_ for each in synthesise(activations, self.components_)]
+        return signals[0] if single else signals
+
+    def drift(self, X: Any) -> Any:
+        """The baseline less `offset_`. With the inverse transform it adds up to X, less noise."""
+        batch, _, signals = self._encode(X)
+        steady = signals.values[signals.rows].astype(float) * self.threshold_
+        drift = batch.steps - self.offset_ - steady
+        return drift if batch.single else np.split(drift, batch.lengths.cumsum()[:-1])
+
+    def _encode(self, X: Any) -> tuple[Batch, Events, Signals]:
+        """In units of the threshold."""
+        batch = read_batch(X, self._read)
+        steps = (batch.steps - self.offset_) / self.threshold_
+        signals = Signals.pack(steps, batch.lengths, self.components_.shape[1])
+        with open_cpu(self.n_jobs) as cpu:
+            return batch, *encode(signals, self.components_, 1.0, cpu.workers)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _check_loaded(self) -> None:
+        if not (self.components_.size and self.threshold_ > 0):
+            raise ValueError("it has no filters or no threshold")
