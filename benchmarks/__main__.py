@@ -21,6 +21,7 @@ from benchmarks import (
     projections,
     quality,
     search,
+    sentences,
     sketching,
     sparse_cp,
     tensor_files,
@@ -81,6 +82,9 @@ CASES = {
     "maxvol": cross.maxvol,
     "distortion": projections.distortion,
     "projections": projections.peers,
+    "paraphrases": sentences.paraphrases,
+    "phrases": sentences.phrases,
+    "sentences": sentences.costs,
 }
 DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.communities.estimator import CommunityModel
     from latent_tensor.models.convolution.estimator import ConvolutionalCoding
     from latent_tensor.models.projection.estimator import TensorProjection
+    from latent_tensor.models.sentences.estimator import SentenceEmbedding
     from latent_tensor.models.topics.estimator import TopicModel
     from latent_tensor.models.topics.sweep import sweep_topics
     from latent_tensor.moments import WordMoments
@@ -59,6 +60,7 @@ __all__ = [
     "Corpus",
     "Graph",
     "HierarchicalTucker",
+    "SentenceEmbedding",
     "SparseTensor",
     "TensorNetwork",
     "TensorProjection",
@@ -102,6 +104,7 @@ _MODULES = {
     "Corpus": "data",
     "Graph": "data",
     "HierarchicalTucker": "tensors",
+    "SentenceEmbedding": "models.sentences.estimator",
     "SparseTensor": "tensors",
     "TensorNetwork": "tensors",
     "TensorProjection": "models.projection.estimator",

@@ -5,6 +5,7 @@ from latent_tensor.datasets.convolutions import PlantedConvolutions, make_convol
 from latent_tensor.datasets.docstrings import load_docstrings
 from latent_tensor.datasets.imports import load_imports
 from latent_tensor.datasets.networks import make_network
+from latent_tensor.datasets.sentences import PlantedSentences, make_sentences
 from latent_tensor.datasets.tensors import PlantedCP, make_cp
 from latent_tensor.datasets.topics import PlantedTopics, make_topics
 
@@ -12,6 +13,7 @@ __all__ = [
     "PlantedCP",
     "PlantedCommunities",
     "PlantedConvolutions",
+    "PlantedSentences",
     "PlantedTopics",
     "load_docstrings",
     "load_imports",
@@ -19,5 +21,6 @@ __all__ = [
     "make_convolutions",
     "make_cp",
     "make_network",
+    "make_sentences",
     "make_topics",
 ]

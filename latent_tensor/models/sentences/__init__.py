@@ -1,0 +1,1 @@
+"""Sentence vectors from convolutional filters, and features of pairs of sentences."""
