@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from latent_tensor.loading import load
     from latent_tensor.models.communities.estimator import CommunityModel
     from latent_tensor.models.convolution.estimator import ConvolutionalCoding
+    from latent_tensor.models.ica.estimator import ICA
     from latent_tensor.models.projection.estimator import TensorProjection
     from latent_tensor.models.sentences.estimator import SentenceEmbedding
     from latent_tensor.models.topics.estimator import TopicModel
@@ -55,6 +56,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CP",
     "CUR",
+    "ICA",
     "CommunityModel",
     "ConvolutionalCoding",
     "Corpus",
@@ -104,6 +106,7 @@ _MODULES = {
     "Corpus": "data",
     "Graph": "data",
     "HierarchicalTucker": "tensors",
+    "ICA": "models.ica.estimator",
     "SentenceEmbedding": "models.sentences.estimator",
     "SparseTensor": "tensors",
     "TensorNetwork": "tensors",

@@ -6,6 +6,7 @@ from latent_tensor.datasets.docstrings import load_docstrings
 from latent_tensor.datasets.imports import load_imports
 from latent_tensor.datasets.networks import make_network
 from latent_tensor.datasets.sentences import PlantedSentences, make_sentences
+from latent_tensor.datasets.signals import PlantedSources, make_sources
 from latent_tensor.datasets.tensors import PlantedCP, make_cp
 from latent_tensor.datasets.topics import PlantedTopics, make_topics
 
@@ -14,6 +15,7 @@ __all__ = [
     "PlantedCommunities",
     "PlantedConvolutions",
     "PlantedSentences",
+    "PlantedSources",
     "PlantedTopics",
     "load_docstrings",
     "load_imports",
@@ -22,5 +24,6 @@ __all__ = [
     "make_cp",
     "make_network",
     "make_sentences",
+    "make_sources",
     "make_topics",
 ]

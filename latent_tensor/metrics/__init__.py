@@ -7,11 +7,13 @@ from latent_tensor.metrics.links import LinkSplit, link_auc, split_links
 from latent_tensor.metrics.matching import match_directions, match_topics
 from latent_tensor.metrics.perplexity import completion_perplexity, split_tokens
 from latent_tensor.metrics.recovery import Recovery, match_memberships, membership_recovery
+from latent_tensor.metrics.separation import amari_error
 from latent_tensor.metrics.structure import conductance, modularity
 
 __all__ = [
     "LinkSplit",
     "Recovery",
+    "amari_error",
     "best_match_f1",
     "coherence",
     "completion_perplexity",

@@ -1,0 +1,80 @@
+"""Whitened samples laid out for the kernels, and their fourth cumulant."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.device import padded
+from latent_tensor.kernels.runtime import read_only
+from latent_tensor.kernels.sources import PANEL, TILE, fill_panels, sum_cubes
+from latent_tensor.linalg.slabs import kernel_runs
+from latent_tensor.tensors import Symmetric
+
+_WORK_OF_A_SOURCE = 32  # multiply-adds that take as long as its nonlinearity
+
+
+@dataclass(frozen=True)
+class Panels:
+    """`n_samples` whitened samples z of `size` numbers each."""
+
+    array: np.ndarray
+    n_samples: int
+    size: int
+    device: Cpu
+
+    @classmethod
+    def of(cls, data: np.ndarray, mean: np.ndarray, matrix: np.ndarray, device: Cpu) -> Self:
+        """z = Wᵀ (x − mean) for the rows x, and W = `matrix`."""
+        n_samples, rows = len(data), _tiled(matrix.T, float)
+        array = device.empty((-(-n_samples // PANEL), len(rows) * PANEL), np.float32)
+        fill = partial(fill_panels, read_only(data), mean, rows, array)
+        device.workers.map(fill, kernel_runs(n_samples, n_samples * rows.size, PANEL))
+        return cls(array, n_samples, matrix.shape[1], device)
+
+    def average(self, kernel: Callable[..., np.ndarray], unmixing: np.ndarray, *rest: Any) -> Any:
+        """The mean over the samples of what a kernel sums, with a row for each of `unmixing`."""
+        rows = _tiled(unmixing, np.float32)
+        work = self.n_samples * len(rows) * (self.size + _WORK_OF_A_SOURCE) // 2
+        runs = kernel_runs(self.n_samples, work, PANEL)
+        first, *others = self.device.workers.map(partial(kernel, self.array, rows, *rest), runs)
+        return sum(others, first)[: len(unmixing)] / self.n_samples
+
+    def sources(self, unmixing: np.ndarray) -> np.ndarray:
+        """`unmixing` @ z, (sources, samples)."""
+        panels = self.array.reshape(len(self.array), -1, PANEL)[:, : self.size]
+        products = (unmixing.astype(np.float32) @ panels).swapaxes(0, 1)
+        return products.reshape(len(unmixing), -1)[:, : self.n_samples]
+
+
+@dataclass
+class Kurtosis(Symmetric):
+    """The fourth cumulant of whitened samples: Σᵢ κᵢ vᵢ⊗vᵢ⊗vᵢ⊗vᵢ for independent sources vᵢᵀz.
+
+    It may be estimated from some of the samples that were whitened.
+    """
+
+    panels: Panels
+    on_pass: Callable[[], object]
+    n_passes: int = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.panels.size,) * 4
+
+    def along(self, vectors: np.ndarray) -> np.ndarray:
+        self.n_passes += 1
+        self.on_pass()
+        lengths = np.sqrt((vectors**2).sum(axis=0))
+        units = vectors / (lengths + (lengths == 0))
+        return self.panels.average(sum_cubes, units.T)[:, : len(vectors)].T * lengths**3
+
+
+def _tiled(matrix: np.ndarray, dtype: type) -> np.ndarray:
+    n_rows, width = matrix.shape
+    tiled: np.ndarray = np.zeros((padded(n_rows, TILE), padded(width, TILE)), dtype)
+    tiled[:n_rows, :width] = matrix
+    return tiled
