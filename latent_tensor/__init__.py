@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from latent_tensor.loading import load
     from latent_tensor.models.communities.estimator import CommunityModel
     from latent_tensor.models.convolution.estimator import ConvolutionalCoding
+    from latent_tensor.models.gaussians.estimator import GaussianMixture
     from latent_tensor.models.ica.estimator import ICA
     from latent_tensor.models.projection.estimator import TensorProjection
     from latent_tensor.models.sentences.estimator import SentenceEmbedding
@@ -60,6 +61,7 @@ __all__ = [
     "CommunityModel",
     "ConvolutionalCoding",
     "Corpus",
+    "GaussianMixture",
     "Graph",
     "HierarchicalTucker",
     "SentenceEmbedding",
@@ -104,6 +106,7 @@ _MODULES = {
     "CommunityModel": "models.communities.estimator",
     "ConvolutionalCoding": "models.convolution.estimator",
     "Corpus": "data",
+    "GaussianMixture": "models.gaussians.estimator",
     "Graph": "data",
     "HierarchicalTucker": "tensors",
     "ICA": "models.ica.estimator",

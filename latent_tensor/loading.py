@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # Those that have a `_from_archive`, and their modules.
 _ESTIMATORS = {
     "ConvolutionalCoding": "convolution.estimator",
+    "GaussianMixture": "gaussians.estimator",
     "ICA": "ica.estimator",
     "SentenceEmbedding": "sentences.estimator",
     "TensorProjection": "projection.estimator",

@@ -3,6 +3,7 @@
 from latent_tensor.datasets.communities import PlantedCommunities, make_communities
 from latent_tensor.datasets.convolutions import PlantedConvolutions, make_convolutions
 from latent_tensor.datasets.docstrings import load_docstrings
+from latent_tensor.datasets.gaussians import PlantedGaussians, make_gaussians
 from latent_tensor.datasets.imports import load_imports
 from latent_tensor.datasets.networks import make_network
 from latent_tensor.datasets.sentences import PlantedSentences, make_sentences
@@ -14,6 +15,7 @@ __all__ = [
     "PlantedCP",
     "PlantedCommunities",
     "PlantedConvolutions",
+    "PlantedGaussians",
     "PlantedSentences",
     "PlantedSources",
     "PlantedTopics",
@@ -22,6 +24,7 @@ __all__ = [
     "make_communities",
     "make_convolutions",
     "make_cp",
+    "make_gaussians",
     "make_network",
     "make_sentences",
     "make_sources",
