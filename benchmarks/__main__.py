@@ -28,6 +28,7 @@ from benchmarks import (
     train_fitting,
     trains,
     tucker,
+    views,
 )
 from benchmarks.timing import print_table
 
@@ -85,6 +86,10 @@ CASES = {
     "paraphrases": sentences.paraphrases,
     "phrases": sentences.phrases,
     "sentences": sentences.costs,
+    "views": views.peers,
+    "views-mnist": views.mnist,
+    "views-starts": views.starts,
+    "views-size": views.size,
 }
 DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.sentences.estimator import SentenceEmbedding
     from latent_tensor.models.topics.estimator import TopicModel
     from latent_tensor.models.topics.sweep import sweep_topics
+    from latent_tensor.models.views.estimator import MultiViewMixture
     from latent_tensor.moments import WordMoments
     from latent_tensor.moments.online import online_power_method
     from latent_tensor.sketching import TensorSketch
@@ -64,6 +65,7 @@ __all__ = [
     "GaussianMixture",
     "Graph",
     "HierarchicalTucker",
+    "MultiViewMixture",
     "SentenceEmbedding",
     "SparseTensor",
     "TensorNetwork",
@@ -110,6 +112,7 @@ _MODULES = {
     "Graph": "data",
     "HierarchicalTucker": "tensors",
     "ICA": "models.ica.estimator",
+    "MultiViewMixture": "models.views.estimator",
     "SentenceEmbedding": "models.sentences.estimator",
     "SparseTensor": "tensors",
     "TensorNetwork": "tensors",

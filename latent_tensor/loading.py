@@ -16,6 +16,7 @@ _ESTIMATORS = {
     "ConvolutionalCoding": "convolution.estimator",
     "GaussianMixture": "gaussians.estimator",
     "ICA": "ica.estimator",
+    "MultiViewMixture": "views.estimator",
     "SentenceEmbedding": "sentences.estimator",
     "TensorProjection": "projection.estimator",
 }

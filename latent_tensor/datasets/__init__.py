@@ -10,6 +10,7 @@ from latent_tensor.datasets.sentences import PlantedSentences, make_sentences
 from latent_tensor.datasets.signals import PlantedSources, make_sources
 from latent_tensor.datasets.tensors import PlantedCP, make_cp
 from latent_tensor.datasets.topics import PlantedTopics, make_topics
+from latent_tensor.datasets.views import PlantedViews, make_views
 
 __all__ = [
     "PlantedCP",
@@ -19,6 +20,7 @@ __all__ = [
     "PlantedSentences",
     "PlantedSources",
     "PlantedTopics",
+    "PlantedViews",
     "load_docstrings",
     "load_imports",
     "make_communities",
@@ -29,4 +31,5 @@ __all__ = [
     "make_sentences",
     "make_sources",
     "make_topics",
+    "make_views",
 ]

@@ -1,0 +1,1 @@
+"""Latent classes from views that are independent given the class."""

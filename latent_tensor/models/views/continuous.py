@@ -1,0 +1,143 @@
+"""Continuous views as Gaussians, on standardised columns where NaN is a gap."""
+
+from copy import copy
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from latent_tensor.kernels.gaussians import factorise, log_densities
+
+_LOG_2PI = np.log(2 * np.pi)
+_NEGLIGIBLE = 1e-12  # a share of a row
+_PRIOR_ROWS = 1e-3  # of a standard normal, added to each class
+_LEAST_VARIANCE, _LEAST_SPREAD, _PROBED_ROWS = 1e-8, 1e-140, 1024
+
+
+def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's centre and scale, and the least variance, in those units, of a class.
+
+    Rounded data have a variance of at least a twelfth of their squared step. Without that floor a
+    class could collapse on a tied value.
+    """
+    seen = ~np.isnan(values)
+    n_seen, anchor = seen.sum(axis=0).clip(1), np.nan_to_num(np.fmax.reduce(values, axis=0))
+    moved = np.where(seen, values - anchor, 0)
+    offsets = moved.sum(axis=0) / n_seen
+    moved = (moved - offsets) * seen
+    scales = np.sqrt(np.einsum("ij,ij->j", moved, moved) / n_seen)
+    constant = scales < _LEAST_SPREAD
+    scales[constant] = 1
+    steps = np.diff(np.sort(values[:: -(-len(values) // _PROBED_ROWS)], axis=0), axis=0) / scales
+    steps = np.nan_to_num(steps.min(axis=0, where=steps > 0, initial=np.inf), posinf=0)
+    floors = (steps.clip(max=1) ** 2 / 12).clip(_LEAST_VARIANCE)
+    return anchor + offsets, scales, np.where(constant, 1, floors)
+
+
+class Columns:
+    """Columns that are independent in each class. The features are all 1, all x and all x²."""
+
+    def __init__(self, values: np.ndarray, floors: np.ndarray) -> None:
+        seen = ~np.isnan(values)
+        self.width, self.floors = values.shape[1], floors[:, None]
+        self.size, self.cost = 3 * self.width, self.width
+        self.linear = np.arange(self.width, 2 * self.width)
+        values = np.where(seen, values, 0)
+        seen = seen[:, :1] if (seen == seen[:, :1]).all() else seen  # one serves for all
+        self.features = np.ascontiguousarray(np.hstack([seen, values, values**2]))
+
+    def take(self, rows: np.ndarray) -> Self:
+        part = copy(self)
+        part.features = self.features[rows]
+        return part
+
+    def times(self, rows: slice, table: np.ndarray) -> np.ndarray:
+        """(F θ)ᵀ."""
+        if self.features.shape[1] < self.size:
+            table = np.vstack([table[: self.width].sum(axis=0), table[self.width :]])
+        return np.dot(table.T, self.features[rows].T)
+
+    def sums(self, rows: slice, shares: np.ndarray) -> np.ndarray:
+        """Fᵀ R, from Rᵀ."""
+        sums = np.dot(shares, self.features[rows]).T
+        return sums[np.maximum(0, np.arange(len(sums) - self.size, len(sums)))]
+
+    def prior(self) -> np.ndarray:
+        return np.repeat([[_PRIOR_ROWS], [0], [_PRIOR_ROWS]], self.width, axis=0)
+
+    def moments(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means and the variances, (columns, classes)."""
+        counts, first, second = sums.reshape(3, self.width, -1)
+        means = first / counts
+        return means, np.maximum(second / counts - means**2, self.floors)
+
+    def natural(self, sums: np.ndarray) -> np.ndarray:
+        return self.coefficients(*self.moments(sums))
+
+    @staticmethod
+    def coefficients(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        constant = _LOG_2PI + np.log(variances) + means**2 / variances
+        return np.concatenate([constant / -2, means / variances, -0.5 / variances])
+
+    def repair(self, sums: np.ndarray) -> bool:
+        counts, first, second = sums.reshape(3, self.width, -1)
+        return bool((counts > 0).all() and (counts * second >= first**2).all())
+
+
+class Correlated(Columns):
+    """One view with a covariance in each class, seen whole or not at all: (1, x)⊗(1, x)."""
+
+    def __init__(self, values: np.ndarray, floors: np.ndarray) -> None:
+        self.features = np.nan_to_num(np.column_stack([values[:, 0] * 0 + 1, values]))
+        self.width, self.floors = self.features.shape[1], floors[:, None]
+        self.size, self.cost = self.width**2, self.width**2
+        self.linear = np.arange(1, self.width)
+
+    def times(self, rows: slice, table: np.ndarray) -> np.ndarray:
+        values, forms = self.features[rows], table.T.copy().reshape(-1, self.width, self.width)
+        return np.array([np.einsum("ij,ij->i", values @ form, values) for form in forms])
+
+    def sums(self, rows: slice, shares: np.ndarray) -> np.ndarray:
+        sums = np.empty((self.size, len(shares)))
+        for k, share in enumerate(shares):
+            members = np.flatnonzero(share > _NEGLIGIBLE)
+            values = self.features[rows][members]
+            sums[:, k] = np.dot(values.T * share[members], values).ravel()
+        return sums
+
+    def prior(self) -> np.ndarray:
+        return _PRIOR_ROWS * np.eye(self.width).reshape(-1, 1)
+
+    def moments(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means, (columns, classes), and the covariances, (classes, columns, columns)."""
+        raw = (sums / sums[0]).T.reshape(-1, self.width, self.width)
+        means, units = raw[:, 0, 1:], np.sqrt(self.floors * self.floors.T)
+        central = raw[:, 1:, 1:] - means[:, None] * means[:, :, None]
+        values, axes = np.linalg.eigh(central / units)
+        return means.T, (axes * values.clip(1)[:, None]) @ axes.swapaxes(1, 2) * units
+
+    @staticmethod
+    def coefficients(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        width, n_classes = means.shape
+        eye = np.broadcast_to(np.eye(width), variances.shape)
+        centring = np.concatenate([-means.T[:, :, None], eye], axis=2)
+        forms = centring.swapaxes(1, 2) @ np.linalg.solve(variances, centring)
+        forms[:, 0, 0] += width * _LOG_2PI + np.linalg.slogdet(variances)[1]
+        return forms.reshape(n_classes, -1).T / -2
+
+    def repair(self, sums: np.ndarray) -> bool:
+        return bool(np.linalg.eigvalsh(sums.T.reshape(-1, self.width, self.width)).min() > 0)
+
+
+def marginal_scores(values: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """log p(the columns that a row has | class), (samples, classes), for a correlated view."""
+    seen, scores = ~np.isnan(values), np.zeros((len(values), len(covariances)))
+    patterns = pd.DataFrame(np.packbits(seen, axis=1))
+    for rows in patterns.groupby(list(patterns)).indices.values():
+        if (kept := seen[rows[0]]).any():
+            mixture = means[kept].T.copy(), covariances[:, kept][:, :, kept].copy()
+            factors, peaks, _ = factorise(np.ones(len(covariances)), *mixture, np.zeros(kept.sum()))
+            scores[rows] = log_densities(values[rows][:, kept].copy(), factors, peaks).T[
+                : len(rows)
+            ]
+    return scores
