@@ -16,8 +16,16 @@ from latent_tensor.tensors import CP, SparseTensor, mode_products
 from latent_tensor.tensors.target import as_target
 
 
+class RowByRow(Cpu):
+    """The CPU ends non-negative passes for 64 rows together, and a GPU for each alone."""
+
+    def solve_rows(self, gram, products, current, nonnegative, out):
+        rows = (slice(i, i + 1) for i in range(len(out)))
+        return sum(Cpu.solve_rows(gram, products[i], current[i], nonnegative, out[i]) for i in rows)
+
+
 def agree(device, compute, tolerance):
-    for found, expected in zip(compute(device), compute(Cpu()), strict=True):
+    for found, expected in zip(compute(device), compute(RowByRow()), strict=True):
         assert_allclose(found, expected, tolerance, tolerance * abs(np.asarray(expected)).max())
 
 
@@ -76,8 +84,7 @@ def check_cp_sweeps(device, shape, rank, kind, nonnegative):
         measured = problem.measure([*map(device.xp.asarray, descent.factors)])
         return descent.losses, measured, CP(None, descent.factors).to_dense()
 
-    # The CPU ends non-negative passes for 64 rows together, and a GPU for each alone.
-    agree(device, lambda device: map(np.nan_to_num, compute(device)), 0.05 if nonnegative else 1e-9)
+    agree(device, lambda device: map(np.nan_to_num, compute(device)), 1e-9)
 
 
 def check_compression(device, shape, rank, noise):

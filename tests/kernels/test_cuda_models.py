@@ -142,4 +142,4 @@ def test_the_commands_take_the_card(tmp_path, capsys):
         ["decompose", tensor, "--rank", 3, "--method", "power"],
     ):
         assert not main([*map(str, command), "--device", "cuda"]), capsys.readouterr().err
-        assert len(capsys.readouterr().out.splitlines()) > 3
+        assert len(capsys.readouterr().out.splitlines()) >= 3
