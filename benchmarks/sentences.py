@@ -40,7 +40,7 @@ MEASURES, RESAMPLES = ("accuracy", "F1", "AUROC"), 2000
 
 
 def paraphrases(options):
-    """The MSR corpus's test split. Embedding, classifier and penalty see only its training split."""
+    """The MSR test split. Embedding, classifier and penalty see only the training split."""
     train, test = _pairs("train"), _pairs("test")
     learnt = lt.SentenceEmbedding(n_jobs=options.cores).fit([*train.sentence1, *train.sentence2])
     control = _with_filters(learnt, _random(learnt, 0))

@@ -9,7 +9,7 @@ from latent_tensor.kernels.runtime import regrouping_kernel
 def pool_responses(
     ids: np.ndarray, starts: np.ndarray, vectors: np.ndarray, filters: np.ndarray, peaks: np.ndarray
 ) -> None:
-    """Raise each list's row of `peaks` to every filter's highest response, then to minus its lowest.
+    """Raise each list's `peaks` to every filter's highest response, then to minus its lowest.
 
     A window is centred on each token, with zeros beyond the ends. Direct sums, unlike an FFT's,
     round the same way whatever else is in the batch.

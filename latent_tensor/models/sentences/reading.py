@@ -15,8 +15,8 @@ from latent_tensor.data.documents import TEXT, TOKENS, as_documents
 from latent_tensor.data.scripts import refuse_unspaced
 from latent_tensor.data.tokens import COLOUR_CODE, LINK, find_words, fold_pieces, split_pieces
 
-# Digits that start a word, with the points, commas and colons between them.
-_NUMBER = r"(^|[^\pL\pM\pN_])(\p{Nd}+(?:[.,:]\p{Nd}+)*)"
+# Digits and the points, commas and colons between them, unless they continue a word such as B2B.
+_NUMBER = r"(^|[^a-z_\p{Nd}])(\p{Nd}+(?:[.,:]\p{Nd}+)*)"
 _STEM_LENGTH = 4
 
 

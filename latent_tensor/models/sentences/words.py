@@ -17,7 +17,7 @@ def describe_words(
     """Each word's weight, and its vector of at most `rank` numbers, from (sentences, words) counts.
 
     A weight is an inverse document frequency, scaled to be 1 for a word never seen. A vector is
-    a row of the SVD. Those of the tokens have a mean of 0 and a mean square norm of 1, or are all 0.
+    a scaled row of the SVD. Over the corpus they have mean 0 and mean square norm 1, or are all 0.
     """
     presence, n_sentences = counts.sign(), counts.shape[0]
     holders = presence.sum(axis=0)
