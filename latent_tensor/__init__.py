@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from latent_tensor.loading import load
     from latent_tensor.models.communities.estimator import CommunityModel
     from latent_tensor.models.convolution.estimator import ConvolutionalCoding
+    from latent_tensor.models.dictionary.estimator import SparseCoding
     from latent_tensor.models.gaussians.estimator import GaussianMixture
     from latent_tensor.models.ica.estimator import ICA
     from latent_tensor.models.projection.estimator import TensorProjection
@@ -67,6 +68,7 @@ __all__ = [
     "HierarchicalTucker",
     "MultiViewMixture",
     "SentenceEmbedding",
+    "SparseCoding",
     "SparseTensor",
     "TensorNetwork",
     "TensorProjection",
@@ -114,6 +116,7 @@ _MODULES = {
     "ICA": "models.ica.estimator",
     "MultiViewMixture": "models.views.estimator",
     "SentenceEmbedding": "models.sentences.estimator",
+    "SparseCoding": "models.dictionary.estimator",
     "SparseTensor": "tensors",
     "TensorNetwork": "tensors",
     "TensorProjection": "models.projection.estimator",

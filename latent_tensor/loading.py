@@ -18,6 +18,7 @@ _ESTIMATORS = {
     "ICA": "ica.estimator",
     "MultiViewMixture": "views.estimator",
     "SentenceEmbedding": "sentences.estimator",
+    "SparseCoding": "dictionary.estimator",
     "TensorProjection": "projection.estimator",
 }
 _DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError

@@ -2,6 +2,7 @@
 
 from latent_tensor.datasets.communities import PlantedCommunities, make_communities
 from latent_tensor.datasets.convolutions import PlantedConvolutions, make_convolutions
+from latent_tensor.datasets.dictionaries import PlantedSparseCodes, make_sparse_codes
 from latent_tensor.datasets.docstrings import load_docstrings
 from latent_tensor.datasets.gaussians import PlantedGaussians, make_gaussians
 from latent_tensor.datasets.imports import load_imports
@@ -19,6 +20,7 @@ __all__ = [
     "PlantedGaussians",
     "PlantedSentences",
     "PlantedSources",
+    "PlantedSparseCodes",
     "PlantedTopics",
     "PlantedViews",
     "load_docstrings",
@@ -30,6 +32,7 @@ __all__ = [
     "make_network",
     "make_sentences",
     "make_sources",
+    "make_sparse_codes",
     "make_topics",
     "make_views",
 ]

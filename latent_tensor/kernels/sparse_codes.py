@@ -83,27 +83,27 @@ def tally_codes(
     atoms: np.ndarray,
     chosen: np.ndarray,
     values: np.ndarray,
-    residuals: np.ndarray,
-    gram: np.ndarray,
-    products: np.ndarray,
+    sums: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """For codes H, write R = X − H A, and add HᵀH to `gram` and HᵀR to `products`.
+    """For codes H, turn X into R = X − H A, and add HᵀH, HᵀR and each atom's Σ h|h| to `sums`.
 
     Rows of samples and atoms are padded to a multiple of `WIDTH`.
     """
     (n_samples, n_steps), size = chosen.shape, atoms.shape[1]
+    gram, products, leanings = sums
     for i in range(n_samples):
         for column in range(0, size, WIDTH):
             left = load(samples, i * size + column, _TILE)
             for t in range(n_steps):
                 atom = load(atoms, chosen[i, t] * size + column, _TILE)
                 left = left - pick(values, i * n_steps + t) * atom
-            store(residuals, i * size + column, _TILE, left)
+            store(samples, i * size + column, _TILE, left)
             for t in range(n_steps):
                 at, part = chosen[i, t] * size + column, pick(values, i * n_steps + t) * left
                 store(products, at, _TILE, add(load(products, at, _TILE), part))
         for t in range(n_steps):
             row, value = np.uint32(chosen[i, t]), values[i, t]
+            leanings[row] += value * abs(value)
             for u in range(n_steps):
                 gram[row, np.uint32(chosen[i, u])] += value * values[i, u]
 

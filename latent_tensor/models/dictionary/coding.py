@@ -30,8 +30,9 @@ class Coder:
 
 
 def encode(samples: np.ndarray, atoms: np.ndarray, n_nonzero: int, device: Cpu) -> sparse.csr_array:
-    """Codes (samples, atoms) in float64, with codes @ atoms ≈ samples."""
-    coder = Coder(atoms.astype(float), n_nonzero)
+    """Codes (samples, atoms) in float64, with codes @ atoms ≈ samples for unit atoms."""
+    atoms = atoms.astype(float)  # and of length one to its last digits, as the kernel assumes
+    coder = Coder(atoms / np.linalg.norm(atoms, axis=1, keepdims=True), n_nonzero)
 
     def code(start: int) -> tuple[np.ndarray, np.ndarray]:
         rows = samples[start : start + coder.chunk].astype(float, copy=False)
