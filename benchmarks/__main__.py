@@ -12,6 +12,7 @@ from benchmarks import (
     dense_cp,
     dictionaries,
     gpu_models,
+    gaussians,
     graph_size,
     graphs,
     hardware,
@@ -90,6 +91,9 @@ CASES = {
     "atoms-starts": dictionaries.starts,
     "distortion": projections.distortion,
     "projections": projections.peers,
+    "gaussians": gaussians.planted,
+    "gaussian-starts": gaussians.starts,
+    "gaussian-others": gaussians.others,
     "paraphrases": sentences.paraphrases,
     "phrases": sentences.phrases,
     "sentences": sentences.costs,
@@ -114,6 +118,7 @@ def main():
     add("--methods", nargs="*", choices=communities.FINDERS, default=DEFAULT_METHODS)
     add("--limit", type=float, default=120, help="seconds for one run of a slow graph peer")
     add("--nodes", type=int, default=1_000_000, help="of the largest graph in graph-size")
+    add("--covariances", nargs="+", choices=[*gaussians.KINDS, "tied"], default=gaussians.KINDS)
     add("--cores", type=int, default=2, help="for ours and the peers alike")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):

@@ -197,7 +197,7 @@ class GaussianMixture(Mixture, MomentModel):
                 f"{cause} for the moments to identify {k} components. They gave "
                 f"{self.n_identified_}, and the others come from splits. Use refine=True."
             )
-        least = {"full": d + 1, "tied": 1}.get(self._kind, 2)
+        least = d + 1 if self._kind == "full" else 2
         n_thin = k if self._kind == "tied" and n < d + k else sum(n * self.weights_ < least - 0.5)
         if self.refine and n_thin:
             yield (

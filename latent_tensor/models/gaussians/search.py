@@ -29,11 +29,11 @@ def search(
 ) -> Parameters:
     """A mixture of k components near a good optimum, from a spherical one of k or fewer.
 
-    Variances stay above the `grain` of rounded data. Ties would else decide the search: a component
-    that narrows onto them gains more than one that finds a cluster.
+    Until the last step, variances stay above the `grain` of rounded data. Ties would else decide
+    the search: a component that narrows onto them gains more than one that finds a cluster.
     """
     n, d = samples.shape
-    family = family.with_floor(np.maximum(family.floor, grain.clip(max=_COARSEST)))
+    fine, family = family, family.with_floor(np.maximum(family.floor, grain.clip(max=_COARSEST)))
     for_each = _SAMPLES_PER_FEATURE * d if family.kind == "full" else 0
     size = max(_LEAST_SAMPLES, k * max(_SAMPLES_PER_COMPONENT, for_each))
     few = samples if n < 2 * size else samples[np.sort(rng.choice(n, size, replace=False))]
@@ -53,8 +53,8 @@ def search(
         other = settled(other.parameters, family)
         best = best if _gain(other, best, len(few), family) > 0 else other
     best = exchange(few, best, width, _PATIENCE, family, rng)
-    if few is not samples:  # a rare cluster may show only among all
-        best = exchange(samples, settled(best.parameters, family, samples), 1, 1, family, rng)
+    if few is not samples or grain.any():  # what shows only among all samples, or at the true floor
+        best = exchange(samples, settled(best.parameters, fine, samples), 1, 1, fine, rng)
     return best.parameters
 
 
