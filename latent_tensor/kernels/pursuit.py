@@ -1,6 +1,7 @@
 """Greedy coding of signals by shifted filters, and sums over the events that it finds.
 
 An event's cell is position × filters + filter. Its window is the rows from its position on.
+Unsigned indices spare Numba's test for negative ones, which keeps a loop from vectorising.
 """
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from latent_tensor.kernels.runtime import kernel, regrouping_kernel
 
 _MAX_SWEEPS = 40
-_SETTLED = 0.02  # of the threshold: a smaller change wakes no neighbour
+_BETTER = np.float32(1.00001)  # a rival must win by more than rounding
+_SETTLED = 0.1  # of the threshold: a smaller change wakes no neighbour
 
 
 @regrouping_kernel
@@ -27,44 +29,72 @@ def pursue(
         overlaps: (filters, cells of 2 × length − 1 positions): an event's own responses.
         spans: (n, 2), ranges of cells that are coded apart.
     """
-    n_filters = len(overlaps)
-    reach = (overlaps.shape[1] - n_filters) // 2
+    n_filters, extent = overlaps.shape
+    reach = (extent - n_filters) // 2
     width = reach + n_filters  # of a stretch, so that an event touches only the two beside its own
     for span in spans:
         left, held = responses[span[0] : span[1]], codes[span[0] : span[1]]
         bits, size = left.view(np.int32), len(left)
-        awake = np.ones(size // width + 3, np.bool_)
+        awake, cells = np.ones(size // width + 3, np.bool_), np.empty(width + 1, np.int64)
         for _ in range(_MAX_SWEEPS):
             done = True
-            for start in range(0, size, width):
-                stretch, stop = start // width + 1, min(start + width, size)
+            for stretch in range(1, (size - 1) // width + 2):
                 if not awake[stretch]:
                     continue
                 awake[stretch] = done = False
-                for cell in range(start, stop + 1):
-                    old = np.float32(0)
-                    if cell == stop:  # after the events, the place for a new one
-                        cell = _peak(bits, start, stop)
-                        if abs(left[cell]) <= threshold:
-                            break
-                    elif held[cell] == 0:
+                start, stop = (stretch - 1) * width, min(stretch * width, size)
+                count = _list_events(held, start, stop, cells)
+                for turn in range(count + 1):  # each event, and then the place for a new one
+                    cell = cells[turn] if turn < count else _peak(bits, start, stop)
+                    old, best, which = held[cell], cell, cell % n_filters
+                    new, first = old + left[cell], cell - which - reach
+                    if old == 0 and abs(new) <= threshold:
                         continue
-                    else:
-                        old, held[cell] = held[cell], 0
-                        _add(left, overlaps, cell, old)
-                    first = cell - cell % n_filters
-                    best = _peak(bits, max(first - reach, 0), min(first + width, size))
-                    if old == 0 and abs(left[best]) > abs(left[cell]):  # the higher peak goes first
-                        awake[stretch] = True
-                        break
-                    new = left[best] if abs(left[best]) > threshold else np.float32(0)
-                    held[best] += new
-                    _add(left, overlaps, best, -new)
-                    if best != cell or abs(new - old) > _SETTLED * threshold:
+                    if _is_beaten(left, overlaps, which, first, old, abs(new) * _BETTER):
+                        if old == 0:  # the higher peak goes first
+                            awake[stretch] = True
+                            continue
+                        _add(left, overlaps, which, first, old)
+                        best = _peak(bits, max(first, 0), min(first + extent, size))
+                        held[cell], which = 0, best % n_filters
+                        old, new, first = held[best], held[best] + left[best], best - which - reach
                         for near in range(min(cell, best) // width, max(cell, best) // width + 3):
                             awake[near] = True
+                    held[best] = new if abs(new) > threshold else 0
+                    _add(left, overlaps, which, first, old - held[best])
+                    if abs(held[best] - old) > _SETTLED * threshold:
+                        awake[stretch - 1] = awake[stretch] = awake[stretch + 1] = True
             if done:
                 break
+
+
+@kernel
+def _list_events(codes: np.ndarray, start: int, stop: int, cells: np.ndarray) -> int:
+    """Most runs of 16 cells are empty, which one vector test shows."""
+    count = 0
+    for run in range(start, stop, 16):
+        if run + 16 <= stop:
+            found = False
+            for i in range(16):
+                found |= codes[np.uint64(run + i)] != 0
+            if not found:
+                continue
+        for cell in range(run, min(run + 16, stop)):
+            cells[np.uint64(count)] = cell
+            count += codes[np.uint64(cell)] != 0
+    return count
+
+
+@regrouping_kernel
+def _is_beaten(
+    responses: np.ndarray, overlaps: np.ndarray, which: int, first: int, own: float, height: float
+) -> bool:
+    """Whether a response near an event would pass `height`, were its `own` amplitude put back."""
+    skip, beaten = max(-first, 0), False
+    for i in range(min(overlaps.shape[1], len(responses) - first) - skip):
+        overlap = overlaps[np.uint64(which), np.uint64(skip + i)]
+        beaten |= abs(responses[np.uint64(first + skip + i)] + own * overlap) > height
+    return beaten
 
 
 @kernel
@@ -80,13 +110,13 @@ def _peak(bits: np.ndarray, start: int, stop: int) -> int:
 
 
 @regrouping_kernel
-def _add(responses: np.ndarray, overlaps: np.ndarray, cell: int, amplitude: float) -> None:
-    n_filters, size = overlaps.shape
-    start = cell - cell % n_filters - (size - n_filters) // 2
-    target = responses[max(start, 0) : start + size]
-    source = overlaps[cell % n_filters, max(-start, 0) :]
-    for i in range(len(target)):
-        target[i] += amplitude * source[i]
+def _add(
+    responses: np.ndarray, overlaps: np.ndarray, which: int, first: int, amplitude: float
+) -> None:
+    skip = max(-first, 0)
+    for i in range(min(overlaps.shape[1], len(responses) - first) - skip):
+        overlap = overlaps[np.uint64(which), np.uint64(skip + i)]
+        responses[np.uint64(first + skip + i)] += amplitude * overlap
 
 
 @regrouping_kernel

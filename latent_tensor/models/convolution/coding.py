@@ -43,7 +43,7 @@ def encode(
     signals: Signals, filters: np.ndarray, threshold: float, workers: Workers
 ) -> tuple[Events, Signals]:
     """The events over `threshold` for unit filters, and the signals less their drift."""
-    signals, events = replace(signals, values=signals.values.copy()), Events.none()
+    signals, events = signals.copy(), Events.none()
     for _ in range(_ROUNDS):
         left = residual(signals, filters, events)
         events, _ = improve(left, filters, events, threshold, workers)

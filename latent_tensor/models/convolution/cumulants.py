@@ -64,7 +64,7 @@ class WindowCumulants:
         self.width, self._workers = width, workers
         counts = np.maximum(signals.lengths - width + 1, 1)
         first = signals.starts + signals.filter_length // 2
-        first = (first + np.minimum(signals.lengths - width, 0) // 2).clip(0)
+        first = (first + np.minimum(signals.lengths - width, 0) // 2).clip(0, len(values) - 1)
         self.positions = runs(first, counts)
         self.values = np.pad(values, [(0, width), (0, 0)])
         inside = np.zeros(len(values), np.float32)

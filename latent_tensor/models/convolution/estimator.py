@@ -13,7 +13,9 @@ from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.base import MomentModel
 from latent_tensor.models.convolution.coding import Events, encode
-from latent_tensor.models.convolution.fitting import check_sizes, fit_filters, notes_on, standardise
+from latent_tensor.models.convolution.fitting import fit_filters
+from latent_tensor.models.convolution.notes import notes_on
+from latent_tensor.models.convolution.preparing import check_sizes, prepare
 from latent_tensor.models.convolution.reading import (
     Batch,
     as_activations,
@@ -83,17 +85,18 @@ class ConvolutionalCoding(
         reader = ConvolutionalCoding()  # so that a failed fit leaves this model as it was
         batch = read_batch(X, partial(reader._read, fitting=True))
         check_sizes(batch, n_filters, length)
-        signals, mean, scale = standardise(batch, length)
+        data = prepare(batch, length)
+        signals, scale = data.signals, data.scale
         cut = None if self.threshold is None else float(self.threshold) / scale
         with open_cpu(self.n_jobs) as cpu, progress_bar("Filters", self.progress) as bar:
             found = fit_filters(signals, n_filters, cut, refine, rng, cpu.workers, bar.update)
         cut = cut or noise_levels(n_filters, CODING) * found.noise
         vars(self).pop("feature_names_in_", None)
         vars(self).update({k: v for k, v in vars(reader).items() if k.endswith("_in_")})
-        self.components_, self.offset_ = found.filters, mean + scale * found.offset
+        self.components_, self.offset_ = found.filters, data.mean + scale * found.offset
         self.noise_, self.threshold_ = scale * found.noise, scale * cut
         self.n_iter_, self.converged_ = found.n_rounds, found.converged
-        return self._tell(notes_on(found, batch, cut))
+        return self._tell(notes_on(found, batch, cut, data.n_clipped))
 
     def transform(self, X: Any) -> Any:
         """Sparse (steps, filters) activations, or a list of them for several signals.

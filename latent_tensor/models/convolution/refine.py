@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from latent_tensor.models.convolution.circulant import (
 from latent_tensor.models.convolution.coding import Events, improve, knot_spacing, residual
 from latent_tensor.models.convolution.signals import Signals
 
-MAX_ROUNDS, _TOLERANCE = 100, 3e-3
+MAX_ROUNDS, _TOLERANCE = 100, 1e-2
 _ROUNDS_WITH_SPARES, _TWINS = 3, 0.9
 # A threshold of √(2 ln(filters × rarity)) noise levels lets Gaussian noise through in fewer than
 # one step in `rarity`. Learning needs the lower one, or crowded events would pass for noise.
@@ -30,12 +30,17 @@ _LEAST_NOISE, _ROUNDING = 5e-3, 1e-6
 
 @dataclass(frozen=True)
 class Learnt:
-    """Unit filters, their events, and the noise level and mean baseline that those leave."""
+    """Unit filters, their events, and the noise level and mean baseline that those leave.
+
+    Attributes:
+        cost: The logarithm of the error, with a price for each event. It compares two fits of the same signals.
+    """
 
     filters: np.ndarray
     events: Events
     noise: float
     offset: np.ndarray
+    cost: float
     n_rounds: int
     converged: bool
 
@@ -65,7 +70,7 @@ def alternate(
     """
     n_filters, size = n_filters or len(filters), signals.n_steps * signals.values.shape[1]
     total, events = signals.values.sum(axis=0, dtype=float), Events.none()
-    signals = replace(signals, values=signals.values.copy())
+    signals = signals.copy()
     left = residual(signals, filters, events)
     least = max(_LEAST_NOISE * (_energy(left) / size) ** 0.5, _ROUNDING * abs(signals.values).max())
     noise = noise or max(improve(left, filters, events, math.inf, workers)[1], least)
@@ -91,7 +96,12 @@ def alternate(
         converged = settled and not surplus and gain <= _TOLERANCE * max(error, size * least**2)
         tick()
     offset = (total - signals.values.sum(axis=0, dtype=float)) / signals.n_steps
-    return Learnt(filters, events, float(noise), offset, n_rounds, bool(converged))
+    error = max(error, size * least**2)
+    if threshold is None:
+        cost = math.log(error) + levels**2 * len(events.cells) / size
+    else:
+        cost = math.log(error + threshold**2 * len(events.cells))
+    return Learnt(filters, events, float(noise), offset, cost, n_rounds, bool(converged))
 
 
 def _energy(signals: Signals) -> float:

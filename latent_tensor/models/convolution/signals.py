@@ -1,6 +1,6 @@
 """Signals of unequal length, end to end in one array."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -58,6 +58,9 @@ class Signals:
     @property
     def n_steps(self) -> int:
         return int(self.lengths.sum())
+
+    def copy(self) -> Self:
+        return replace(self, values=self.values.copy())
 
     def sample(self, n_steps: int) -> Self:
         """Evenly spread pieces, of about so many steps in all."""
