@@ -11,8 +11,8 @@ from benchmarks import (
     cross,
     dense_cp,
     dictionaries,
-    gpu_models,
     gaussians,
+    gpu_models,
     graph_size,
     graphs,
     hardware,
@@ -25,6 +25,7 @@ from benchmarks import (
     search,
     sentences,
     sketching,
+    sources,
     sparse_cp,
     tensor_files,
     train_fitting,
@@ -101,6 +102,9 @@ CASES = {
     "views-mnist": views.mnist,
     "views-starts": views.starts,
     "views-size": views.size,
+    "ica": sources.planted,
+    "ica-real": sources.real,
+    "ica-starts": sources.starts,
 }
 DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]

@@ -72,23 +72,24 @@ def _add_products(
 
 @regrouping_kernel
 def _add_bend(
-    y: np.ndarray, count: int, bend: np.ndarray, weight: np.float32, out: np.ndarray
+    y: np.ndarray, bend: np.ndarray, weight: np.float32, scores: np.ndarray, slopes: np.ndarray
 ) -> tuple[np.float32, np.float32]:
-    """For F = √((y − centre)² + width²), add weight · F′ to `out` and weight · F″ to its row `FUNCTIONS`.
+    """Σ F and Σ F″ for F = √((y − centre)² + width²).
 
-    Returns Σ F and Σ weight · F″.
+    Adds weight · F′ to `scores`, and weight · F″ to `slopes` unless that is empty.
     """
     centre, square = bend[0], bend[1] * bend[1]
-    values = slopes = np.float32(0)
-    for t in range(count):
+    values = cubes = np.float32(0)
+    for t in range(len(y)):
         offset = y[t] - centre
         value = math.sqrt(offset * offset + square)
         inverse = np.float32(1) / value
-        slope = weight * square * inverse * inverse * inverse
-        out[t] += weight * offset * inverse
-        out[t + FUNCTIONS * PANEL] += slope
-        values, slopes = values + value, slopes + slope
-    return values, slopes
+        cube = inverse * inverse * inverse
+        scores[t] += weight * offset * inverse
+        if len(slopes):
+            slopes[t] += weight * square * cube
+        values, cubes = values + value, cubes + cube
+    return values, cubes * square
 
 
 @regrouping_kernel
@@ -118,8 +119,10 @@ def fill_panels(
 
 
 @regrouping_kernel
-def sum_cubes(panels: np.ndarray, matrix: np.ndarray, run: tuple[int, int]) -> np.ndarray:
-    """Σ (y³ − 3y) zᵀ."""
+def sum_powers(
+    panels: np.ndarray, matrix: np.ndarray, order: int, run: tuple[int, int]
+) -> np.ndarray:
+    """Σ (y³ − 3y) zᵀ at order 4, and Σ y² zᵀ at order 3."""
     y, out, width = _aligned(np.int64(TILE), panels), np.zeros(matrix.shape), matrix.shape[1]
     for sample in range(run[0], run[1], PANEL):
         panel = panels[sample // PANEL]
@@ -127,7 +130,7 @@ def sum_cubes(panels: np.ndarray, matrix: np.ndarray, run: tuple[int, int]) -> n
             _clear(y)
             _add_unmixed(matrix, first, np.int64(0), width, panel, y)
             for t in range(TILE * PANEL):
-                y[t] *= y[t] * y[t] - np.float32(3)
+                y[t] *= y[t] * y[t] - np.float32(3) if order == 4 else y[t]
             _add_products(y, panel, np.int64(0), width, out[first:])
     return out
 
@@ -145,29 +148,26 @@ def sum_scores(
 
     They are Σ ψᵢ yᵀ; then Σ ψ′ᵢ (y²)ᵀ, or zeros unless `by_pairs`; each Σ F_b(yᵢ); and Σ ψ′ᵢ.
     """
-    size = len(matrix)
-    y, squares = _aligned(size, panels), _aligned(size, panels)
-    scores, out = (
-        _aligned(np.int64(FUNCTIONS + TILE), panels),
-        np.zeros((size, 2 * size + len(bends) + 1)),
-    )
-    slopes = scores[FUNCTIONS * PANEL :]
+    size, four = len(matrix), np.int64(TILE)
+    y, squares = _aligned(size, panels), _aligned(size * by_pairs, panels)
+    scores, slopes = _aligned(four, panels), _aligned(four * by_pairs, panels)
+    out = np.zeros((size, 2 * size + len(bends) + 1))
     for sample in range(run[0], run[1], PANEL):
         count, panel = min(PANEL, run[1] - sample), panels[sample // PANEL]
         _clear(y)
         for first in range(0, size, TILE):
             _add_unmixed(matrix, first, np.int64(0), size, panel, y[first * PANEL :])
-        for t in range(len(y) if by_pairs else 0):
+        for t in range(len(squares)):
             squares[t] = y[t] * y[t]
         for first in range(0, size, TILE):
-            _clear(scores[: TILE * PANEL])
+            _clear(scores)
             _clear(slopes)
             for i in range(first, min(first + TILE, len(weights))):
-                source, row = y[i * PANEL :], scores[(i - first) * PANEL :]
+                source, at = y[i * PANEL :][:count], (i - first) * PANEL
                 for b in range(len(bends)):
-                    value, slope = _add_bend(source, count, bends[b], weights[i, b], row)
-                    out[i, 2 * size + b] += value
-                    out[i, -1] += slope
+                    sums = _add_bend(source, bends[b], weights[i, b], scores[at:], slopes[at:])
+                    out[i, 2 * size + b] += sums[0]
+                    out[i, -1] += weights[i, b] * sums[1]
             _add_products(scores, y, np.int64(0), size, out[first:])
             if by_pairs:
                 _add_products(slopes, squares, size, size, out[first:])
@@ -180,21 +180,19 @@ def sum_bases(
 ) -> np.ndarray:
     """For each source and its `FUNCTIONS` f = (F′_b…, y, 1), Σ f fᵀ beside a column of Σ F″_b."""
     n_functions, width = np.int64(FUNCTIONS), matrix.shape[1]
-    y, room = _aligned(np.int64(TILE), panels), _aligned(2 * n_functions, panels)
-    basis = room[: FUNCTIONS * PANEL]
-    _clear(room)
-    out = np.zeros((n_sources, FUNCTIONS, FUNCTIONS + 1))
+    y, basis = _aligned(np.int64(TILE), panels), _aligned(n_functions, panels)
+    out, last = np.zeros((n_sources, FUNCTIONS, FUNCTIONS + 1)), basis[(FUNCTIONS - 2) * PANEL :]
     for sample in range(run[0], run[1], PANEL):
         count, panel = min(PANEL, run[1] - sample), panels[sample // PANEL]
         for first in range(0, n_sources, TILE):
             _clear(y)
             _add_unmixed(matrix, first, np.int64(0), width, panel, y)
             for i in range(first, min(first + TILE, n_sources)):
-                source, last = y[(i - first) * PANEL :], basis[(FUNCTIONS - 2) * PANEL :]
+                source = y[(i - first) * PANEL :][:count]
                 _clear(basis)
                 for b in range(len(bends)):
-                    row = room[b * PANEL :]
-                    out[i, b, -1] += _add_bend(source, count, bends[b], np.float32(1), row)[1]
+                    row = basis[b * PANEL :]
+                    out[i, b, -1] += _add_bend(source, bends[b], np.float32(1), row, row[:0])[1]
                 for t in range(count):
                     last[t], last[t + PANEL] = source[t], 1
                 for b in range(0, FUNCTIONS, TILE):

@@ -2,16 +2,20 @@
 
 import numpy as np
 
-_LEAST_SLOPE = 1e-3  # of the source against the logistic variable, where values repeat
+# Of a source against the logistic variable: where values repeat; and in the tails, as a Laplace's.
+_LEAST_SLOPE, _TAIL_SLOPE = 1e-3, 0.7
 
 
 def fit_quantiles(sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Evenly spaced log-odds, and the rising quantiles of each row there: (sources, levels)."""
+    """Rising log-odds, and the rising quantiles of each row there: (sources, levels)."""
     count = sources.shape[1]
     n_levels, reach = 2 + int(count ** (1 / 3)), np.log(2 + count / 8)
     levels = (np.arange(n_levels) * (2 / (n_levels - 1)) - 1) * reach
     positions = (count / (1 + np.exp(-levels))).astype(int)
-    return levels, np.sort(sources, axis=1)[:, positions] + _LEAST_SLOPE * levels
+    quantiles = np.sort(sources, axis=1)[:, positions] + _LEAST_SLOPE * levels
+    tails = quantiles[:, :1] - _TAIL_SLOPE, quantiles[:, -1:] + _TAIL_SLOPE
+    levels = np.concatenate([[-reach - 1], levels, [reach + 1]])
+    return levels, np.hstack([tails[0], quantiles, tails[1]])
 
 
 def log_densities(sources: np.ndarray, levels: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

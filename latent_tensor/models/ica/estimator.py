@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
@@ -75,7 +76,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentModel):
     def _fit(self, X: Any) -> list[str]:
         most = None if self.n_components is None else as_count(self.n_components, "n_components")
         refine, rng = self._flag("refine"), as_generator(self.random_state)
-        data = self._read(X, fitting=True, least=2)
+        with config_context(assume_finite=True):  # the covariance's own pass checks that
+            data = self._read(X, fitting=True, least=2)
         with open_cpu(self.n_jobs) as device, progress_bar("ICA", self.progress) as bar:
             space = find_subspace(data, most, rng, self.n_jobs)
             panels, some = lay_out(data, space, rng, device)
@@ -182,7 +184,7 @@ def _notes(found: Separation, most: int | None, n_samples: int, refined: bool) -
     elif (count := count_gaussian(found.evidence)) > 1:
         yield (
             f"{count} of the {size} sources cannot be told from Gaussian"
-            f"{'' if refined else ' by their kurtosis'}, so they are arbitrary mixtures of one "
+            f"{'' if refined else ' by their moments'}, so they are arbitrary mixtures of one "
             f"another. Try fewer components or more samples{'' if refined else ', or refine=True'}."
         )
     elif not found.converged:

@@ -1,4 +1,4 @@
-"""Whitened samples laid out for the kernels, and their fourth cumulant."""
+"""Whitened samples laid out for the kernels, and their cumulants."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.runtime import read_only
-from latent_tensor.kernels.sources import PANEL, TILE, fill_panels, sum_cubes
+from latent_tensor.kernels.sources import PANEL, TILE, fill_panels, sum_powers
 from latent_tensor.linalg.slabs import kernel_runs
 from latent_tensor.tensors import Symmetric
 
@@ -51,26 +51,28 @@ class Panels:
 
 
 @dataclass
-class Kurtosis(Symmetric):
-    """The fourth cumulant of whitened samples: Σᵢ κᵢ vᵢ⊗vᵢ⊗vᵢ⊗vᵢ for independent sources vᵢᵀz.
+class Cumulant(Symmetric):
+    """The third or fourth cumulant of whitened samples: Σᵢ κᵢ vᵢ⊗…⊗vᵢ for independent sources vᵢᵀz.
 
     It may be estimated from some of the samples that were whitened.
     """
 
     panels: Panels
+    degree: int
     on_pass: Callable[[], object]
     n_passes: int = 0
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.panels.size,) * 4
+        return (self.panels.size,) * self.degree
 
     def along(self, vectors: np.ndarray) -> np.ndarray:
         self.n_passes += 1
         self.on_pass()
         lengths = np.sqrt((vectors**2).sum(axis=0))
         units = vectors / (lengths + (lengths == 0))
-        return self.panels.average(sum_cubes, units.T)[:, : len(vectors)].T * lengths**3
+        images = self.panels.average(sum_powers, units.T, self.degree)[:, : len(vectors)]
+        return images.T * lengths ** (self.degree - 1)
 
 
 def _tiled(matrix: np.ndarray, dtype: type) -> np.ndarray:

@@ -23,7 +23,7 @@ _CHANCE = 50
 
 
 def fit_scores(panels: Panels, unmixing: np.ndarray) -> np.ndarray:
-    """The weights (sources, bends). All but the broad bend count only as far as they beat chance."""
+    """The weights (sources, bends). All but the broad bend count as far as they beat chance."""
     sums = panels.average(sum_bases, unmixing, len(unmixing), BENDS)
     gram, slopes = sums[:, :, :FUNCTIONS], sums[:, :, FUNCTIONS:]
     slopes[:, len(BENDS)] = 1

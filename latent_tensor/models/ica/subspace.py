@@ -1,13 +1,15 @@
 """The directions in which the data vary by more than their rounding, and their whitening."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from latent_tensor.linalg import Whitening, whiten
 from latent_tensor.moments import cumulant
+from latent_tensor.moments.averages import SampleMoment
 
-# Steps of a matrix this wide are quick. A wider covariance stays implicit.
+# A step solves with a matrix of this size. A larger second moment stays implicit.
 MAX_COMPONENTS = 2048
 # A column's noise is at least this many gaps between floats; rounding once makes 0.29.
 _GAPS = 0.75
@@ -57,24 +59,20 @@ def find_subspace(
             f"ICA finds at most {MAX_COMPONENTS:,} sources, and these data may have {wanted:,}. "
             "Choose a smaller n_components."
         )
-    moment = cumulant(data, 2, n_jobs=n_jobs)
-    mean, is_formed = moment.means[0], width <= min(2 * n_samples, MAX_COMPONENTS)
-    covariance = moment.to_dense() if is_formed else moment
-    variances = _variances(data, mean) if covariance is moment else np.diagonal(covariance)
+    mean, variances, whiten_scaled = _second_moment(data, rng, n_jobs)
     noise = _rounding(data, mean, variances)
     varying = variances > noise**2
     if not varying.any():
         raise ValueError("Every column is constant, so there are no sources to find.")
     if wanted < possible:
-        leading = whiten(covariance, wanted, rng)
+        leading = whiten_scaled(wanted, None)
         is_accurate = leading.spectrum[leading.rank - 1] > _LEAST_SHARE * leading.spectrum[0]
         if leading.rank == wanted and is_accurate and (noise**2 @ leading.matrix**2).max() < 1:
             return Subspace(mean, variances, leading, _left_out(leading, variances, noise))
     scale = 1 / np.where(varying, noise, np.maximum(noise, noise[varying].max()))
-    # A block as wide as the rank holds the whole range at once.
-    found = whiten(covariance, wanted, rng, scale, 3 if wanted == possible else 20)
-    # Few samples spread the eigenvalues of noise, up to the Marchenko–Pastur edge.
-    edge = max(1, (_GAPS**-2 / 6) * (1 + (width / n_samples) ** 0.5) ** 2)
+    found = whiten_scaled(wanted, scale)
+    # Few samples spread the eigenvalues of rounding, up to the Marchenko–Pastur edge.
+    edge = max(1, (1 + (width / n_samples) ** 0.5) ** 2 / 3)
     rank = max(1, (found.spectrum[: found.rank] > edge).sum())
     matrix, inverse = found.matrix[:, :rank] * (variances > 0)[:, None], found.inverse[:, :rank]
     found = Whitening(matrix, inverse, found.spectrum)
@@ -88,9 +86,34 @@ def _left_out(whitening: Whitening, variances: np.ndarray, noise: np.ndarray) ->
     return float(left.sum() / (len(left) - whitening.rank)) if is_real else 0.0
 
 
-def _variances(data: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    blocks = np.array_split(data, min(len(data), 1 + data.size // 2**18))
-    return sum(np.square(rows - mean).sum(axis=0) for rows in blocks) / np.float64(len(data))
+def _second_moment(
+    data: np.ndarray, rng: np.random.Generator, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray, Callable[[int, np.ndarray | None], Whitening]]:
+    """The means, the variances, and `whiten` for a rank and a scale, by the cheapest way."""
+    (n_samples, width), moment = data.shape, cumulant(data, 2, n_jobs=n_jobs)
+    assert isinstance(moment, SampleMoment)
+    mean = moment.means[0]
+    if width <= min(n_samples, MAX_COMPONENTS):
+        matrix = moment.to_dense()
+        return mean, matrix.diagonal(), lambda rank, scale: whiten(matrix, rank, rng, scale)
+    variances = moment.samples.average(
+        lambda chunk: np.square(chunk.views[0] - mean).sum(axis=0), width, width
+    )
+    if n_samples > MAX_COMPONENTS + 1:
+        return mean, variances, lambda rank, scale: whiten(moment, rank, rng, scale)
+
+    def by_samples(rank: int, scale: np.ndarray | None) -> Whitening:
+        """The samples' own Gram matrix has the covariance's eigenvalues."""
+        scale = np.ones(width) if scale is None else scale
+        rows = data - mean
+        rows *= scale / n_samples**0.5
+        dual = whiten(rows @ rows.T, rank, rng)
+        axes, roots = rows.T @ dual.matrix, np.sqrt(dual.spectrum[: dual.rank])
+        return Whitening(
+            axes * scale[:, None] / roots, axes / scale[:, None] * roots, dual.spectrum
+        )
+
+    return mean, variances, by_samples
 
 
 def _rounding(data: np.ndarray, mean: np.ndarray, variances: np.ndarray) -> np.ndarray:
