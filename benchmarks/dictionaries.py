@@ -15,7 +15,7 @@ from benchmarks.timing import median_seconds, timed
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.models.dictionary.batches import Batches
 from latent_tensor.models.dictionary.coding import encode
-from latent_tensor.models.dictionary.refinement import n_spare, refine
+from latent_tensor.models.dictionary.refinement import refine
 from latent_tensor.models.dictionary.start import rough_atoms
 
 # Samples, features, atoms and non-zeros.
@@ -199,7 +199,7 @@ def starts(options):
         def fit(start, seed, samples=samples, k=k, s=s):
             with open_cpu(options.cores) as device:
                 batches = Batches(samples, s, np.random.default_rng(seed), device)
-                return refine(batches, _unit(start(batches, k + n_spare(k))), k)
+                return refine(batches, lambda *sizes: _unit(start(*sizes)), k)
 
         fit(rough_atoms, 0)
         for kind, start in kinds.items():

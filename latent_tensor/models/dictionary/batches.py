@@ -104,14 +104,18 @@ class Batches:
         counts, drawn = np.diff(firsts, append=size), drawn[firsts]
         return Batch(self.used[drawn], np.sqrt(counts / (size * self.total * self._chances[drawn])))
 
+    def sample(self, size: float) -> np.ndarray:
+        """The rows of a draw, without their factors."""
+        return self.samples[self.draw(size).rows]
+
     def read(self, batch: Batch) -> np.ndarray:
         rows = self.samples.take(batch.rows, axis=0)
         rows *= batch.factors.astype(rows.dtype)[:, None]
         return widened(rows)
 
-    def code(self, size: float, atoms: np.ndarray) -> Coded:
-        """Draw a batch and code it. The runs of threads depend on its shape alone."""
-        batch, coder = self.draw(size), Coder(atoms, self.n_nonzero)
+    def code(self, batch: Batch, atoms: np.ndarray) -> Coded:
+        """Code a batch in padded atoms. The runs of threads depend on its shape alone."""
+        coder = Coder(atoms, self.n_nonzero)
         width, losses = len(coder.gram), np.empty(len(batch), np.float32)
         work = len(batch) * width * (atoms.shape[1] + 16 * self.n_nonzero)
         most = min(_MAX_RUNS, work / _RUN_WORK, max(2, len(batch) / (4 * width)))

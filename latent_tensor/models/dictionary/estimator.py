@@ -15,16 +15,17 @@ from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.base import MomentModel
+from latent_tensor.models.dictionary.alternation import MAX_STEPS, Refined
 from latent_tensor.models.dictionary.batches import Batches, Coded, widened
 from latent_tensor.models.dictionary.coding import encode
-from latent_tensor.models.dictionary.refinement import MAX_STEPS, Refined, n_spare, refine
+from latent_tensor.models.dictionary.refinement import refine
 from latent_tensor.models.dictionary.start import moment_atoms, rough_atoms, whitened_moment
 from latent_tensor.models.progress import progress_bar
 from latent_tensor.tensors.format import check_cells, frobenius
 
 _LEAST_USES = 10  # of an average atom
 _POOR_FIT, _HEAVY_TAILS = 0.25, 0.3  # a share of the squares; a fourth cumulant at variance one
-_CHECKED_ROWS = 2000
+_CHECKED_ROWS, _NEARLY_EXACT = 2000, 1e-6
 _ONE_SIDED = 0.5  # Σ h|h| / Σ h², for codes that clearly have a sign
 
 
@@ -77,12 +78,11 @@ class SparseCoding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentMode
         with open_cpu(self.n_jobs) as device:
             batches = Batches(samples, min(n_nonzero, samples.shape[1]), rng, device)
             if refining:
-                start = rough_atoms(batches, n_atoms + n_spare(n_atoms))
                 with progress_bar("Refining atoms", self.progress) as bar:
-                    found = refine(batches, start, n_atoms, bar.update)
+                    found = refine(batches, rough_atoms, n_atoms, bar.update)
             else:
                 atoms = widened(moment_atoms(batches, n_atoms))
-                found = Refined(atoms, batches.code(len(batches), atoms), 0, True)
+                found = Refined(atoms, batches.code(batches.draw(len(batches)), atoms), 0, True)
             atoms = _in_order(found.atoms[:, : samples.shape[1]], found.coded)
             notes = list(_notes(batches, found, atoms))
         validate_data(self, X, skip_check_array=True)
@@ -157,11 +157,11 @@ def _notes(batches: Batches, found: Refined, atoms: np.ndarray) -> Iterator[str]
     n_atoms, n_nonzero, error = len(atoms), batches.n_nonzero, found.coded.loss
     if len(batches) * n_nonzero < _LEAST_USES * n_atoms:
         yield (
-            f"{len(batches):,} samples are too few for {n_atoms:,} atoms: each is used about "
-            f"{len(batches) * n_nonzero / n_atoms:.1f} times, and may only copy a sample. Use "
+            f"There are too few samples ({len(batches):,}) for {n_atoms:,} atoms: each is used "
+            f"about {len(batches) * n_nonzero / n_atoms:.1f} times, and may only copy a sample. Use "
             "more samples or fewer atoms."
         )
-    elif error < 1e-6 and (rank := _rank(batches)) <= n_nonzero and rank < n_atoms:
+    elif error < _NEARLY_EXACT and (rank := _rank(batches)) <= min(n_nonzero, n_atoms - 1):
         yield (
             f"The samples have rank {rank}, no more than n_nonzero, so almost any atoms fit them "
             "exactly. Lower n_nonzero."
@@ -178,12 +178,13 @@ def _notes(batches: Batches, found: Refined, atoms: np.ndarray) -> Iterator[str]
 
 
 def _rank(batches: Batches) -> int:
-    return int(np.linalg.matrix_rank(batches.samples[batches.draw(_CHECKED_ROWS).rows]))
+    samples = batches.sample(_CHECKED_ROWS)
+    return int(np.linalg.matrix_rank(samples.astype(float), rtol=_NEARLY_EXACT))
 
 
 def _tails(batches: Batches, atoms: np.ndarray) -> float:
     """The mean fourth cumulant of the whitened samples' directions, along the atoms."""
-    samples = batches.samples[batches.draw(_CHECKED_ROWS).rows]
+    samples = batches.sample(_CHECKED_ROWS)
     tensor, whitening, _ = whitened_moment(samples, atoms.shape[1], batches)
     vectors = unit(whitening.matrix.T @ atoms.T)
     return float(dots(tensor.on_sphere().along(vectors), vectors).mean())

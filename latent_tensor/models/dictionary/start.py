@@ -26,7 +26,7 @@ _JOINT_STEPS, _JOINT_TOLERANCE = 12, 1e3
 def rough_atoms(batches: Batches, n_atoms: int) -> np.ndarray:
     """(n_atoms, features): power steps on a subsample, each from another sample, then clusters."""
     n_starts, n_rows = math.ceil(_STARTS * n_atoms), _USES * n_atoms / batches.n_nonzero
-    samples = batches.samples[batches.draw(max(n_rows, 256)).rows]
+    samples = batches.sample(max(n_rows, 256))
     if not (samples != samples[0]).any():
         return _filled(samples[:1], n_atoms, batches.rng)
     tensor, whitening, constant = whitened_moment(samples, n_atoms, batches)
@@ -43,7 +43,7 @@ def moment_atoms(batches: Batches, n_atoms: int) -> np.ndarray:
     start = whitening.matrix.T @ rough[len(constant) :].T
     if not start.size:
         return rough
-    whole = Remainder(tensor, 1.0, math.nan, np.zeros(0), start[:, :0])
+    whole = Remainder(tensor, 1.0, math.nan, np.zeros(0), start[:, :0], batches.device)
     fit = complete(whole, start, start.shape[1], _JOINT_STEPS, _JOINT_TOLERANCE, batches.rng)
     return _filled(np.vstack([constant, whitening.undo(fit.vectors).T]), n_atoms, batches.rng)
 
@@ -67,7 +67,7 @@ def whitened_moment(
 
 def _starts(batches: Batches, read: np.ndarray, whitening: Whitening, n: int) -> np.ndarray:
     """Fresh samples, as one in the moment draws the steps to itself. In long ones an atom leads."""
-    starts = whitening.matrix.T @ (batches.samples[batches.draw(2 * n).rows] - read.mean(axis=0)).T
+    starts = whitening.matrix.T @ (batches.sample(2 * n) - read.mean(axis=0)).T
     return unit(starts[:, np.argsort(-dots(starts, starts), kind="stable")[:n]])
 
 
