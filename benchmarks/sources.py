@@ -91,7 +91,9 @@ def _fitters(data, size, n_jobs):
     from sklearn.decomposition import FastICA
 
     def by_picard():
-        whitening, rotation, _ = picard(data.T, n_components=size, tol=1e-4, random_state=0)
+        whitening, rotation, _ = picard(
+            data.T, n_components=size, max_iter=200, tol=1e-4, random_state=0
+        )
         return rotation @ whitening
 
     single = data.astype(np.float32)

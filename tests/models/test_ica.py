@@ -1,5 +1,6 @@
 import pickle
 import runpy
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -141,7 +142,7 @@ def test_an_average_reference_costs_one_source():
 
 
 @pytest.mark.parametrize(
-    "n_samples, width, noise", [(200, 1500, 0), (200, 1500, 0.5), (3000, 40, 0.5), (2050, 2050, 1)]
+    "n_samples, width, noise", [(300, 1500, 0), (300, 1500, 0.5), (3000, 40, 0.5), (2050, 2050, 1)]
 )
 def test_few_sources_are_found_in_many_features(n_samples, width, noise):
     case = make_sources(n_samples, 3, width, noise=noise)
@@ -182,11 +183,11 @@ def test_density_integrates_to_one(size):
     assert np.exp(model.score_samples(grid)).sum() * 0.01 == pytest.approx(1, abs=0.01)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_refinement_raises_the_likelihood_of_unseen_digits():
     data = load_digits().data
     assert lt.ICA().fit(data).n_components_ == 61
-    pure, refined = (lt.ICA(12, refine=refine).fit(data[::2]) for refine in (False, True))
+    with pytest.warns(UserWarning, match="cannot be told from Gaussian"):
+        pure, refined = (lt.ICA(12, refine=refine).fit(data[::2]) for refine in (False, True))
     assert refined.score(data[1::2]) > pure.score(data[1::2])
 
 
@@ -223,9 +224,10 @@ def test_the_first_file_format_opens():
     assert model.score([[1, 2, 3]]) == pytest.approx(-36.5954, abs=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks_pass():
-    assert {check["status"] for check in check_estimator(lt.ICA())} <= {"passed", "skipped"}
+    with warnings.catch_warnings(action="ignore"):
+        checks = check_estimator(lt.ICA())
+    assert {check["status"] for check in checks} <= {"passed", "skipped"}
 
 
 def test_recipe_recovers_its_planted_sources():

@@ -16,7 +16,7 @@ START, FINAL = (20, 0.1), (200, 1e-3)
 # Power steps leave noise behind once there are a few samples for each pair of sources.
 _LEAST_SAMPLES, _SAMPLES_PER_PAIR, _LONGEST_STRETCH = 4096, 10, 16
 # Among g Gaussian directions, a search reaches evidence of up to the first plus g times the second.
-_CHANCE, _CHANCE_PER_SOURCE = 25, 5
+_CHANCE, _CHANCE_PER_SOURCE = 15, 5
 
 
 def lay_out(
