@@ -7,18 +7,20 @@ import numpy as np
 import pandas as pd
 
 from latent_tensor.kernels.gaussians import factorise, log_densities
+from latent_tensor.models.gaussians.units import resolution
 
 _LOG_2PI = np.log(2 * np.pi)
 _NEGLIGIBLE = 1e-12  # a share of a row
 _PRIOR_ROWS = 1e-3  # of a standard normal, added to each class
-_LEAST_VARIANCE, _LEAST_SPREAD, _PROBED_ROWS = 1e-8, 1e-140, 1024
+_LEAST_VARIANCE, _LEAST_SPREAD = 1e-12, 1e-140
 
 
 def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each column's centre and scale, and the least variance, in those units, of a class.
+    """Each column's centre and scale; and its guards, (2, columns), in those units.
 
-    Rounded data have a variance of at least a twelfth of their squared step. Without that floor a
-    class could collapse on a tied value.
+    The first guard is the least variance of a class: rounded data have a twelfth of their squared
+    step, and without it a class could collapse on a tied value. The second is the prior's weight,
+    which is slight even beside tight clusters or an outlier.
     """
     seen = ~np.isnan(values)
     n_seen, anchor = seen.sum(axis=0).clip(1), np.nan_to_num(np.fmax.reduce(values, axis=0))
@@ -28,18 +30,18 @@ def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     scales = np.sqrt(np.einsum("ij,ij->j", moved, moved) / n_seen)
     constant = scales < _LEAST_SPREAD
     scales[constant] = 1
-    steps = np.diff(np.sort(values[:: -(-len(values) // _PROBED_ROWS)], axis=0), axis=0) / scales
-    steps = np.nan_to_num(steps.min(axis=0, where=steps > 0, initial=np.inf), posinf=0)
-    floors = (steps.clip(max=1) ** 2 / 12).clip(_LEAST_VARIANCE)
-    return anchor + offsets, scales, np.where(constant, 1, floors)
+    columns = (x[kept, None] for x, kept in zip((moved / scales).T, seen.T, strict=True))
+    local, grains = np.hstack([resolution(x if len(x) > 1 else np.zeros((2, 1))) for x in columns])
+    floors = np.where(constant, 1, (grains.clip(max=1) / 12).clip(_LEAST_VARIANCE))
+    return anchor + offsets, scales, np.array([floors, _PRIOR_ROWS * local])
 
 
 class Columns:
     """Columns that are independent in each class. The features are all 1, all x and all x²."""
 
-    def __init__(self, values: np.ndarray, floors: np.ndarray) -> None:
+    def __init__(self, values: np.ndarray, guards: np.ndarray) -> None:
         seen = ~np.isnan(values)
-        self.width, self.floors = values.shape[1], floors[:, None]
+        self.width, (self.floors, self.priors) = values.shape[1], guards[:, :, None]
         self.size, self.cost = 3 * self.width, self.width
         self.linear = np.arange(self.width, 2 * self.width)
         values = np.where(seen, values, 0)
@@ -63,7 +65,7 @@ class Columns:
         return sums[np.maximum(0, np.arange(len(sums) - self.size, len(sums)))]
 
     def prior(self) -> np.ndarray:
-        return np.repeat([[_PRIOR_ROWS], [0], [_PRIOR_ROWS]], self.width, axis=0)
+        return np.concatenate([self.priors, 0 * self.priors, self.priors])
 
     def moments(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means and the variances, (columns, classes)."""
@@ -87,9 +89,9 @@ class Columns:
 class Correlated(Columns):
     """One view with a covariance in each class, seen whole or not at all: (1, x)⊗(1, x)."""
 
-    def __init__(self, values: np.ndarray, floors: np.ndarray) -> None:
+    def __init__(self, values: np.ndarray, guards: np.ndarray) -> None:
         self.features = np.nan_to_num(np.column_stack([values[:, 0] * 0 + 1, values]))
-        self.width, self.floors = self.features.shape[1], floors[:, None]
+        self.width, (self.floors, self.priors) = self.features.shape[1], guards[:, :, None]
         self.size, self.cost = self.width**2, self.width**2
         self.linear = np.arange(1, self.width)
 
@@ -106,7 +108,7 @@ class Correlated(Columns):
         return sums
 
     def prior(self) -> np.ndarray:
-        return _PRIOR_ROWS * np.eye(self.width).reshape(-1, 1)
+        return self.priors.min() * np.eye(self.width).reshape(-1, 1)
 
     def moments(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means, (columns, classes), and the covariances, (classes, columns, columns)."""

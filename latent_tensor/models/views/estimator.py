@@ -90,7 +90,7 @@ class MultiViewMixture(Mixture, MomentModel):
         self._labels = [view.labels for view in views]
         self.views_ = pd.Index(list(named), tupleize_cols=False)
         self.n_features_in_, self.n_iter_ = len(views), len(steps)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in named):
             self.feature_names_in_ = np.array(list(named), object)
         return self._tell(fit.notes)
@@ -141,10 +141,9 @@ class MultiViewMixture(Mixture, MomentModel):
     def _table(self, level: str, blocks: dict[int, np.ndarray]) -> pd.DataFrame:
         classes = pd.RangeIndex(len(self.weights_), name="class")
         names = self.views_[list(blocks)].repeat([len(self._labels[v]) for v in blocks])
-        labels = np.fromiter((label for v in blocks for label in self._labels[v]), object)
-        # Levels are given whole, since pandas would take the label True for 1, and fail to sort.
+        # Levels are given whole: pandas would convert the labels of all views to one type.
         seen: dict[Any, int] = {}
-        codes = [seen.setdefault(label, len(seen)) for label in labels]
+        codes = [seen.setdefault(label, len(seen)) for v in blocks for label in self._labels[v]]
         view_codes, views = names.factorize()
         levels = [views, pd.Index(list(seen), object, tupleize_cols=False)]
         columns = pd.MultiIndex(levels, [view_codes, codes], names=["view", level])

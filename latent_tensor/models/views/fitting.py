@@ -46,8 +46,8 @@ class Design:
             Correlated(self.values(v), self.units[v][2]) for v in correlated
         ]
         if others := [v for v in self.units if v not in correlated]:
-            floors = np.concatenate([self.units[v][2] for v in others])
-            gaussians.append(Columns(np.hstack([self.values(v) for v in others]), floors))
+            guards = np.hstack([self.units[v][2] for v in others])
+            gaussians.append(Columns(np.hstack([self.values(v) for v in others]), guards))
         sample = Sample(self.indicators, gaussians, np.ones(self.n_rows), self.device)
         if gaussians:
             return sample
@@ -80,7 +80,7 @@ class Design:
 def fit_views(
     design: Design, n_classes: int, refine: bool, rng: np.random.Generator, tick: Callable[[], Any]
 ) -> Fit:
-    """Check nothing, and fit."""
+    """Moments and then, if `refine`, EM. `tick` is called at each of its steps."""
     sample = design.sample([])
     start = moment_start(sample, design.widths, n_classes, rng)
     climber, found = Climber(sample, sample.prior(n_classes), rng, tick), start.memberships
@@ -97,10 +97,10 @@ def fit_views(
                 "refine=True, fewer components, or more samples or views."
             )
         return Fit(design.profiles(sample, sums, []), True, notes)
-    best = climber.refine(start.sums + climber.prior, n_classes)
+    best = climber.refine(start.sums + climber.prior, n_classes, found.n_clear == n_classes)
     if correlated := list(_correlated_views(design, sample, best.parameters[0])):
         # Independent columns may have led EM to classes along a correlation; the moments have not.
-        sample, likeliest = design.sample(correlated), sum(found.signed).argmax(axis=1)
+        sample, likeliest = design.sample(correlated), np.sum(found.signed, axis=0).argmax(axis=1)
         climber = Climber(sample, sample.prior(n_classes), rng, tick)
         shares = likeliest[:, None] == np.arange(len(found.weights))
         best = climber.refine(sample.sums(shares) + climber.prior, n_classes)
@@ -129,7 +129,7 @@ def _correlated_views(design: Design, sample: Sample, sums: np.ndarray) -> Itera
         values = design.values(v)[seen]
         totals, masses = values.T @ shares[seen], shares[seen].sum(axis=0) + 1e-9
         within = (values.T @ values - totals / masses @ totals.T) / len(values)
-        within += np.diag(design.units[v][2])
+        within += np.diag(design.units[v][2][0])
         gain = len(values) / 2 * (np.log(within.diagonal()).sum() - np.linalg.slogdet(within)[1])
         if gain > (n_classes + math.log(len(values)) / 2) * math.comb(width, 2):
             yield v

@@ -57,7 +57,7 @@ class Profiles:
         gaussians = []
         if columns:
             values, *moments = map(np.concatenate, zip(*columns, strict=True))
-            gaussians = [Columns(values.T, np.zeros(0))]
+            gaussians = [Columns(values.T, np.zeros((2, 0)))]
             tables.append(Columns.coefficients(*moments))
         indicators = Indicators([view for view in views if view.is_categorical], n_rows)
         sample = Sample(indicators, gaussians, np.ones(n_rows), device)

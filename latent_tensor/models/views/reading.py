@@ -19,7 +19,7 @@ _REAL = "floating", "mixed-integer-float", "decimal", "complex"
 
 @dataclass(frozen=True)
 class View:
-    """Codes into `labels`, (samples,), with −1 for a gap; or floats, (samples, labels), with NaN."""
+    """Codes into `labels`, (samples,), with −1 for a gap; or (samples, labels) with NaN."""
 
     name: Hashable
     labels: pd.Index
@@ -41,10 +41,12 @@ def split_views(X: Any) -> dict[Hashable, Any]:
         named = dict(X) if isinstance(X, Mapping) else dict(enumerate(X))
         _check_alignment(list(named.values()))
         views = {name: _as_array(view) for name, view in named.items()}
-    elif sparse.issparse(X) or np.ndim(X) != 2:
+    elif sparse.issparse(X):
+        raise ValueError("A sparse matrix can be one view in a list, but not the table of all.")
+    elif np.ndim(X) != 2:
         raise ValueError(
-            "Pass a list or a dict of views, or a DataFrame or a dense 2-D array whose columns are "
-            f"the views; not a {type(X).__name__} of shape {np.shape(X)}."
+            f"A {type(X).__name__} of shape {np.shape(X)} holds no views. Reshape your data to a "
+            "2-D array or a DataFrame with a view in each column, or pass a list or a dict."
         )
     else:
         views = dict(enumerate(np.ascontiguousarray(np.asarray(_as_array(X, False)).T)))
@@ -62,7 +64,7 @@ def split_views(X: Any) -> dict[Hashable, Any]:
 def read_views(views: dict[Hashable, Any], categorical: Any) -> list[View]:
     """Find each view's kind and labels."""
     if categorical is None or isinstance(categorical, bool | np.bool_):
-        kinds = dict.fromkeys(views, categorical)
+        kinds = dict.fromkeys(views, None if categorical is None else bool(categorical))
     elif not pd.api.types.is_list_like(categorical):
         raise ValueError(
             f"categorical must be None, True, False or a list of views, not {categorical!r:.40}."
@@ -133,7 +135,7 @@ def _is_one_hot(view: Any) -> bool:
     if matrix.dtype.kind not in "biuf":
         return False
     entries = matrix.data if sparse.issparse(matrix) else matrix
-    return bool(((entries == 0) | (entries == 1)).all() and matrix.sum(axis=1).max() == 1)
+    return bool(np.all((entries == 0) | (entries == 1)) and matrix.sum(axis=1).max() == 1)
 
 
 def _columns(view: Any) -> pd.Index:

@@ -12,7 +12,7 @@ from latent_tensor.models.views.sample import Sample, posterior
 MAX_ITER = 2000
 # An ascent ends at these gains in log-likelihood, for a row or for a parameter, whichever is more.
 FINE, ROUGH = (1e-8, 3e-6), (1e-4, 5e-4)
-_SPLIT_STEPS, _TRIAL_STEPS = 10, 40
+_SPLIT_STEPS, _TRIAL_STEPS, _AGREED = 10, 40, 0.5
 # The search ends after this many rounds without a gain. One that returns to the same optimum
 # counts for several, since it suggests that there is no other.
 _PATIENCE, _RETURN, _MAX_ROUNDS = 6, 2, 24
@@ -29,16 +29,32 @@ class Climber:
     rng: np.random.Generator
     tick: Callable[[], Any] = lambda: None
 
-    def refine(self, sums: np.ndarray, n_classes: int) -> Ascent:
-        """The best fit that is found from a start of at most `n_classes`."""
-        best = self.ascend(self.grow(sums, n_classes), ROUGH, _TRIAL_STEPS)
-        if n_classes > 1:
+    def refine(self, sums: np.ndarray, n_classes: int, is_clear: bool = False) -> Ascent:
+        """The best fit that is found from a start of at most `n_classes`.
+
+        Args:
+            is_clear: Whether the start comes from moments that show every class. If EM then
+                hardly improves on it, two methods agree on the classes, and none are sought.
+        """
+        first = self.ascend(self.grow(sums, n_classes), ROUGH, 1)
+        best = self.ascend(first.parameters[0], ROUGH, _TRIAL_STEPS)
+        if n_classes > 1 and not (is_clear and self._agree(first, best)):
             few = self._on_fewer_rows(n_classes)
             first = best if few is self else few.ascend(best.parameters[0], ROUGH, _TRIAL_STEPS)
             if (found := few._search(first)) is not first:
                 found = found if few is self else self.ascend(found.parameters[0], ROUGH)
                 best = max(best, found, key=lambda ascent: ascent.score)
         return self.ascend(best.parameters[0])
+
+    def _agree(self, start: Ascent, end: Ascent) -> bool:
+        """Whether EM gained less than a share of what merging the closest classes would lose."""
+        (sums,) = end.parameters
+        loss = self._worth(sums).sum() - self._worth(self.merge(sums, sums.shape[1] - 1)).sum()
+        return end.converged and end.score - start.score < _AGREED * loss / self.sample.weight
+
+    def _worth(self, sums: np.ndarray) -> np.ndarray:
+        """The log-likelihood of each class's rows, given their class."""
+        return np.einsum("fk,fk->k", self.sample.natural(sums)[1:], sums[1:])
 
     def grow(self, sums: np.ndarray, n_classes: int) -> np.ndarray:
         """Add the classes that a start lacks."""
@@ -74,16 +90,13 @@ class Climber:
     def merge(self, sums: np.ndarray, n_classes: int) -> np.ndarray:
         """Join, pair by pair, the classes whose rows lose the least likelihood by it."""
 
-        def worth(sums: np.ndarray) -> np.ndarray:
-            return np.einsum("fk,fk->k", self.sample.natural(sums)[1:], sums[1:])
-
         def losses(k: int, others: np.ndarray) -> np.ndarray:
-            return worths[k] + worths[others] - worth(sums[:, others] + sums[:, [k]])
+            return worths[k] + worths[others] - self._worth(sums[:, others] + sums[:, [k]])
 
         if (size := sums.shape[1]) <= n_classes:
             return sums
         sums, alive = sums.copy(), np.arange(size)
-        worths, costs = worth(sums), np.full((size, size), np.inf)
+        worths, costs = self._worth(sums), np.full((size, size), np.inf)
         for k in range(1, size):
             costs[k, :k] = losses(k, alive[:k])
         while True:
@@ -91,7 +104,7 @@ class Climber:
             sums[:, k] += sums[:, gone]
             if len(alive := alive[alive != gone]) == n_classes:
                 return sums[:, alive]
-            worths[k], others = worth(sums[:, [k]])[0], alive[alive != k]
+            worths[k], others = self._worth(sums[:, [k]])[0], alive[alive != k]
             costs[gone] = costs[:, gone] = costs[:, k] = np.inf
             costs[k, others] = losses(k, others)
 

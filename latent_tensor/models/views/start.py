@@ -71,8 +71,7 @@ def _gram(sample: Sample) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def _scales(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's weight in the moments, which is 0 but for labels and columns; and each
-    label's frequency."""
+    """Each feature's weight in the moments, 0 but for labels and columns; and labels' shares."""
     indicators, scales = sample.indicators, np.zeros((sample.size, 1))
     counts = sample.totals[sample.discrete] * indicators.is_label
     frequencies = counts / indicators.over_views(counts).clip(1)
@@ -126,7 +125,7 @@ def _mended(sample: Sample, sums: np.ndarray, noise: np.ndarray) -> np.ndarray:
     sums[sample.discrete] = np.maximum(sums, expected * noise)[sample.discrete]
     for part, span in sample.spans:
         counts, first, second = sums[span].reshape(3, part.width, -1)
-        counts = np.maximum(counts, expected[span][: part.width] / 2) + part.prior()[0]
+        counts = np.maximum(counts, expected[span][: part.width] / 2) + part.priors
         means, errors = first / counts, noise[span][: part.width]
         variances = abs(second / counts - means**2)  # a negative one is wrong by that much
         pooled = np.maximum(np.average(variances, 1, counts, keepdims=True), errors)
