@@ -166,7 +166,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentModel):
 def _log_volume(columns: np.ndarray) -> float:
     """log √det(AᵀA). Long rows go first, so that QR keeps the digits of short ones."""
     ordered = columns[np.argsort(-abs(columns).max(axis=1))]
-    return float(np.log(abs(np.linalg.qr(ordered, mode="r").diagonal())).sum())
+    return float(np.log(abs(np.diagonal(np.linalg.qr(ordered, mode="r")))).sum())
 
 
 def _notes(found: Separation, most: int | None, n_samples: int, refined: bool) -> Iterator[str]:
