@@ -13,7 +13,7 @@ from benchmarks import corpora
 from benchmarks.timing import timed
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.models.gaussians.family import Family
-from latent_tensor.models.gaussians.search import search
+from latent_tensor.models.gaussians.search import grow, search
 from latent_tensor.models.gaussians.start import Spread, moment_start
 from latent_tensor.models.gaussians.units import Units
 
@@ -84,11 +84,15 @@ def _from_starts(data, k, kind, seed, cores):
 
         def refined(start, searching):
             if start == "moments":
-                mixture = moment_start(samples, Spread.of(samples, cpu), k, rng, cpu)
+                spread = Spread.of(samples, cpu)
+                spread = spread if kind == "spherical" else spread.evened(k)
+                mixture = moment_start(samples, spread, k, rng, cpu)
             else:
                 mixture = np.full(k, 1 / k), rng.choice(samples, k, False), np.ones((k, 1, d))
             if searching:
                 mixture = search(samples, mixture, k, family, np.zeros(d), rng)
+            else:
+                mixture = grow(samples, family.constrained(mixture), k, family, rng)
             return family.climb(samples, mixture, 1e-5, 100).score
 
         for refinement in ("EM", "search"):

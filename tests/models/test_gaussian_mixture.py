@@ -56,6 +56,12 @@ def test_a_rare_cluster_outside_the_search_sample_is_found():
     assert cdist(planted.means, fit(planted.data, 4, "diag").means_).min(axis=1).max() < 1.5
 
 
+def test_a_thousand_columns_need_no_covariance_matrix():
+    planted = make_gaussians(150, 1100, 3, separation=0.5)
+    model = fit(planted.data, 3, "diag")
+    assert adjusted_rand_score(planted.labels, model.predict(planted.data)) == 1
+
+
 def test_long_parallel_clusters_are_told_apart():
     rng, labels = np.random.default_rng(0), np.arange(1000) % 2
     data = rng.standard_normal((1000, 3)) * [30, 30, 1] + np.outer(labels, [0, 0, 8])

@@ -31,7 +31,8 @@ class GaussianMixture(Mixture, MomentModel):
         n_components: k. It may be above the number of features, d.
         covariance_type: "full", "tied" (one full covariance for all), "diag" or "spherical".
         refine: If False, the moments' own estimate, whose components are spherical.
-        reg_covar: Added to each variance, as a share of its column's variance.
+        reg_covar: Added to each variance, as a share of its column's variance, or, if the
+            column is rounded, of its squared step.
         tol: EM ends when a round adds less than this to the mean log-likelihood.
         max_iter: The most steps of the last EM.
         n_jobs: Threads. The result is the same for any number.
@@ -89,13 +90,15 @@ class GaussianMixture(Mixture, MomentModel):
         max_iter, rng = as_count(self.max_iter, "max_iter"), as_generator(self.random_state)
         data = clone(self)._read(X, fitting=True, least=2)
         _check_request(data.shape, k, kind)
+        is_round = kind == "spherical" or not refine  # else each column has its own units
         with open_cpu(self.n_jobs) as cpu, progress_bar("Gaussians", self.progress) as bar:
-            units = Units.of(data, kind == "spherical" or not refine, cpu)
+            units = Units.of(data, is_round, cpu)
             samples = units.standardise(data, cpu)
             variance, grain = resolution(samples)
             floor = np.maximum(share * variance, _LEAST_FLOOR)
             family = Family(kind, floor, cpu.workers, bar.update).with_floor(floor)
             spread = Spread.of(samples, cpu)
+            spread = spread if is_round else spread.evened(k)
             weights, means, variances = moment_start(samples, spread, k, rng, cpu)
             mixture: Parameters = weights, means, variances + family.floor.mean()
             n_iter, converged = 0, True
@@ -223,5 +226,6 @@ def _check_request(shape: tuple[int, ...], k: int, kind: Any) -> None:
 
 def _compact(matrices: np.ndarray, kind: str) -> np.ndarray:
     """One for each component, in scikit-learn's shape for the type."""
-    part = {"full": np.s_[:], "tied": np.s_[0], "diag": np.s_[:, 0], "spherical": np.s_[:, 0, 0]}
-    return matrices[part[kind]].copy()
+    rows = matrices[:, 0]
+    parts = {"full": matrices, "tied": matrices[0], "diag": rows, "spherical": rows[:, 0]}
+    return parts[kind].copy()

@@ -27,7 +27,7 @@ def search(
     grain: np.ndarray,
     rng: np.random.Generator,
 ) -> Parameters:
-    """A mixture of k components near a good optimum, from a spherical one of k or fewer.
+    """A mixture of k components near a good optimum, from a diagonal one of k or fewer.
 
     Until the last step, variances stay above the `grain` of rounded data. Ties would else decide
     the search: a component that narrows onto them gains more than one that finds a cluster.

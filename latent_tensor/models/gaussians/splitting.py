@@ -32,7 +32,7 @@ def find_splits(
     alone, most = replace(family, workers=Workers(1)), max(_LEAST_TRIED, _TRIED_PER_FEATURE * d)
     groups = [np.flatnonzero(labels == c) for c in range(k)]
     tried = [rng.choice(rows, most, replace=False) if len(rows) > most else rows for rows in groups]
-    guess = rng.standard_normal(d)
+    guess = rng.standard_normal((d,))
 
     def halves(c: int, share: float, mean: np.ndarray) -> Parameters:
         return np.array([1 - share, share]), np.array([mixture[1][c], mean]), mixture[2][[c, c]]

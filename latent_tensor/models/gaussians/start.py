@@ -1,7 +1,7 @@
 """Spherical Gaussians from three moments (Hsu and Kakade 2013)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,9 @@ from latent_tensor.tensors import implicit, sym
 
 _MAX_FORMED, _MAX_CUBE = 1024, 128  # the widest covariance and third moment held as arrays
 _DEPENDENT = 1e-10  # of a column's variance, left once the others are known
+# The factor analysis: its widest covariance, its most steps, the change that ends it, and the least
+# share of a column's variance that it takes for noise.
+_MAX_EVENED, _FACTOR_STEPS, _SETTLED, _LEAST_NOISE = 256, 50, 1e-3, 1e-4
 _PASSES, _MAX_STEPS, _TOLERANCE = 8, 30, 1e-3
 
 
@@ -23,12 +26,14 @@ _PASSES, _MAX_STEPS, _TOLERANCE = 8, 30, 1e-3
 class Spread:
     """The covariance of centred samples, (d, d) and perhaps implicit, with its trace and rank.
 
-    In more than 1,024 columns, only the constant ones lower the rank.
+    It is that of the columns divided by `scale`. In more than 1,024 columns, only the constant
+    ones lower the rank.
     """
 
     covariance: Any
     trace: float
     rank: int
+    scale: np.ndarray | float = 1.0
 
     @classmethod
     def of(cls, samples: np.ndarray, cpu: Cpu) -> Self:
@@ -42,6 +47,24 @@ class Spread:
         work = np.empty((d, d)), np.empty(d, np.int64)
         rank = pivoted_cholesky(covariance / lengths / lengths[:, None], _DEPENDENT, *work)
         return cls(covariance, float(covariance.trace()), rank)
+
+    def evened(self, k: int) -> Self:
+        """From columns of variance 1 to columns of equal noise, by an analysis with k − 1 factors.
+
+        Nothing changes where the covariance has too few entries to determine the noise.
+        """
+        d, n_left = self.rank, self.rank - k + 1
+        if not 1 < k < d == self.covariance.shape[0] <= _MAX_EVENED or n_left**2 < d + k - 1:
+            return self
+        noise = np.maximum(1 / np.linalg.inv(self.covariance).diagonal(), _LEAST_NOISE)
+        for _ in range(_FACTOR_STEPS):
+            covariance = self.covariance / np.outer(scale := np.sqrt(noise), scale)
+            values, axes = np.linalg.eigh(covariance)
+            signal = axes[:, n_left:] ** 2 @ (values[n_left:] - values[:n_left].mean())
+            before, noise = noise, np.maximum(1 - noise * signal, _LEAST_NOISE)
+            if abs(noise / before - 1).max() < _SETTLED:
+                break
+        return replace(self, covariance=covariance, trace=float(covariance.trace()), scale=scale)
 
 
 def moment_start(
@@ -59,7 +82,7 @@ def moment_start(
     and the √wᵢ yᵢ are orthonormal.
     """
     n, d = samples.shape
-    single = np.ones(1), np.zeros((1, d)), np.full((1, 1, d), spread.trace / d)
+    single = np.ones(1), np.zeros((1, d)), np.full((1, 1, d), spread.trace / d) * spread.scale**2
     if min(k, spread.rank) < 2:
         return single
     whitening = whiten(spread.covariance, min(k, spread.rank) - 1, rng, n_passes=_PASSES)
@@ -76,7 +99,7 @@ def moment_start(
     white = np.ones((n, r + 1))
 
     def project(rows: slice) -> np.ndarray:
-        block, y = samples[rows], white[rows]
+        block, y = samples[rows] / spread.scale, white[rows]
         y[:, 1:] = block @ matrix
         return (np.einsum("ij,ij->i", block, block) - y[:, 1:] ** 2 @ signal) @ y
 
@@ -87,7 +110,7 @@ def moment_start(
         third = implicit(third.to_dense())
     vectors = orthogonal_components(third, r + 1, _MAX_STEPS, _TOLERANCE, rng).factors[0]
     roots = np.copysign(abs(vectors[0]).clip(n**-0.5), vectors[0])  # of the weights
-    means = (vectors[1:] / roots).T @ (matrix * signal).T
+    means = (vectors[1:] / roots).T @ (matrix * signal).T * spread.scale
     variances = first @ vectors / roots
-    variances = np.where(variances > 0, variances, noise)
-    return roots**2 / (roots @ roots), means, variances[:, None, None].repeat(d, axis=2)
+    variances = np.where(variances > 0, variances, noise)[:, None, None].repeat(d, axis=2)
+    return roots**2 / (roots @ roots), means, variances * spread.scale**2

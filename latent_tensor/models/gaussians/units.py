@@ -75,11 +75,11 @@ class Units:
 
 
 def resolution(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two small variances of each standardised column.
+    """For each standardised column, the variance that its floor is a share of, and its grain.
 
-    The first is that where its values are dense. It follows from the gaps between quantiles, so
-    neither outliers nor the distances between tight clusters raise it. The second is the grain of
-    rounded data: the square of the least gap between values if most are tied, and else 0.
+    The grain is the square of the step in a rounded column, where most values are tied; else 0.
+    Other columns take their variance where the values are dense. That follows from the gaps between
+    quantiles, so neither outliers nor the distances between tight clusters raise it.
     """
     ordered = np.sort(samples[:: -(-len(samples) // _SORTED)], axis=0)
     levels = np.arange(_QUANTILES + 1) * (len(ordered) - 1) // _QUANTILES
@@ -89,5 +89,5 @@ def resolution(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     dense = np.where(n_ties < _QUANTILES, _GAPS_PER_DEVIATION * middle, 1).clip(_NARROWEST, 1)
     steps = np.diff(ordered, axis=0)
     tied, least = (steps < _TIE).mean(axis=0), steps.min(axis=0, where=steps >= _TIE, initial=_FAR)
-    grain = np.where((tied > 0.5) & (tied < 1), least, 0)
-    return np.maximum(dense, grain) ** 2, grain**2
+    grain = np.where((tied > 0.5) & (tied < 1) & (least > _NARROWEST), least, 0)
+    return np.where(grain > 0, grain, dense) ** 2, grain**2
