@@ -32,6 +32,8 @@ class View:
 
 def split_views(X: Any) -> dict[Hashable, Any]:
     """Each view under its name, as a vector, a matrix or a DataFrame, all of one length."""
+    if sparse.issparse(X):
+        raise ValueError("A sparse matrix can be one view in a list, but not the table of all.")
     if isinstance(X, pd.DataFrame):
         if X.columns.has_duplicates:
             twice = X.columns[X.columns.duplicated()][0]
@@ -41,8 +43,6 @@ def split_views(X: Any) -> dict[Hashable, Any]:
         named = dict(X) if isinstance(X, Mapping) else dict(enumerate(X))
         _check_alignment(list(named.values()))
         views = {name: _as_array(view) for name, view in named.items()}
-    elif sparse.issparse(X):
-        raise ValueError("A sparse matrix can be one view in a list, but not the table of all.")
     elif np.ndim(X) != 2:
         raise ValueError(
             f"A {type(X).__name__} of shape {np.shape(X)} holds no views. Reshape your data to a "
