@@ -1,7 +1,8 @@
 """Dictionary learning and sparse coding, beside spams and scikit-learn.
 
-Every dictionary is judged by one coder, ours, on samples that no fit saw. A peer has reached our
-error when it is within 2% of it. Its best setting counts, and choosing that is not timed.
+Every dictionary is judged by one coder, ours, on samples that no fit saw. A peer runs until it has
+the error of our default fit. Its best setting counts, and choosing that is not timed. Errors
+flatten out, so its time to come within 2% of ours is given too.
 """
 
 import warnings
@@ -20,7 +21,7 @@ from latent_tensor.models.dictionary.start import rough_atoms
 
 # Samples, features, atoms and non-zeros.
 SIZES = (10_000, 32, 64, 3), (20_000, 32, 128, 3), (20_000, 64, 128, 5), (40_000, 64, 256, 5)
-_HELD_OUT, _NOISE, _SLACK = 5000, 0.1, 1.02
+_HELD_OUT, _NOISE, _NEAR = 5000, 0.1, 1.02
 _PENALTIES = 0.05, 0.1, 0.2  # of the root mean square length of a sample
 
 
@@ -39,13 +40,13 @@ def real_inputs():
     from sklearn.datasets import load_digits, load_sample_images
     from sklearn.feature_extraction.image import extract_patches_2d
 
-    def patches(images, side, n):
-        each = (n + 4 * _HELD_OUT) // len(images)
+    def patches(images, side, n, centred=True):
+        each = (n + 2 * _HELD_OUT) // len(images)
         cut = [
             extract_patches_2d(x, (side, side), max_patches=each, random_state=0) for x in images
         ]
         rows = np.random.default_rng(0).permutation(np.vstack(cut).reshape(-1, cut[0][0].size))
-        return np.split((rows - rows.mean(axis=1, keepdims=True)), [n])
+        return np.split(rows - centred * rows.mean(axis=1, keepdims=True), [n])
 
     photos = load_sample_images().images
     grey = [color.rgb2gray(x) for x in (*photos, data.chelsea(), data.rocket())]
@@ -58,6 +59,9 @@ def real_inputs():
         8,
         None,
     )
+    others = [x / 255 for x in (data.moon(), data.coins(), data.brick(), data.text())]
+    yield "12 × 12 patches, 288 atoms", *patches(others, 12, 50_000), 288, 6, None
+    yield "8 × 8 with brightness, 128 atoms", *patches(others, 8, 50_000, False), 128, 5, None
     digits = np.random.default_rng(0).permutation(load_digits().data)
     yield "digits, 48 atoms", digits[:1400], digits[1400:], 48, 4, None
 
@@ -94,14 +98,15 @@ def _race(options, inputs, settings, patience):
     for name, samples, held_out, k, s, truth in inputs():
         model = lt.SparseCoding(k, s, n_jobs=options.cores).fit(samples)
         ours, error = median_seconds(model.fit, samples), _error(held_out, model.components_, s)
-        ends, limit = [], patience * ours
+        ends, limit, near = [], patience * ours, np.inf
         for setting, stages in settings(samples, k, s):
             spent = 0
             for seconds, atoms in stages:
                 spent, theirs = spent + seconds, _error(held_out, atoms, s)
-                if theirs <= _SLACK * error or spent > limit:
+                near = min(near, spent) if theirs <= _NEAR * error else near
+                if theirs <= error or spent > limit:
                     break
-            missed = theirs > _SLACK * error
+            missed = theirs > error
             limit = limit if missed else min(limit, spent)
             ends.append((missed, theirs if missed else spent, spent, theirs, setting, atoms))
         missed, _, spent, theirs, setting, atoms = min(ends, key=lambda end: end[:2])
@@ -115,6 +120,7 @@ def _race(options, inputs, settings, patience):
             "its error, %": 100 * theirs,
             "it found": _found(truth, atoms),
             "ratio": f"over {patience}" if missed else spent / ours,
+            "ratio within 2%": near / ours if near < np.inf else "never",
         }
 
 

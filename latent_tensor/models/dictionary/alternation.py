@@ -1,5 +1,6 @@
 """Alternate sparse coding and least squares (Agarwal et al. 2014), on growing batches."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,8 +14,9 @@ Tick = Callable[[], object]  # called after each step
 MAX_STEPS = 400
 EXACT = 1e-12  # a share of the samples' squares that is rounding
 _GROWTH, _LEAP = 1.05, 3  # of the batch in a step; and once only noise moves the atoms
-_TOLERANCE = 3e-3  # a step on all samples that gains less than this share of the error is the last
-_MOST_NOISE = 0.02
+_STAGE, _TOLERANCE = 5, 0.012  # steps, and the share of the error that two stages must save
+_LEAST_JUDGES = 2048
+_NOISE = 0.003, 0.02  # bounds on the share of the error that a last step may save
 _STRAGGLER = 10  # an atom that gains this many times the average is still on its way
 # The cosine between two steps is near −½ where each only undoes the last batch's noise.
 _UNDOING, _DRIFTING = -0.4, -0.25
@@ -53,7 +55,11 @@ class Alternation:
             self.stride = max(1.0, self.stride - 2 * _STRIDE_STEP)
         elif cosine > _DRIFTING:
             self.stride = min(_MOST_STRIDE, self.stride + _STRIDE_STEP)
-        self.heading, self.size, self.n_steps = heading, self.size * _GROWTH, self.n_steps + 1
+        self.heading, self.size, self.n_steps = (
+            heading,
+            min(self.size * _GROWTH, len(self.batches)),
+            self.n_steps + 1,
+        )
         self.tick()
         return coded, dots(step.T, coded.products[: len(step)].T), settled
 
@@ -69,19 +75,35 @@ class Refined:
 
 
 def settle(state: Alternation) -> Refined:
-    """Step until a pass over all the samples gains little."""
+    """Step until only noise moves the atoms, or stages gain little. The last step reads all.
+
+    On real data the atoms never rest, as samples keep changing them for others that are as good.
+    There the mean of a stage is judged on a fixed batch, and the last such mean is kept.
+    """
     n_atoms, batches = len(state.atoms), state.batches
-    while True:
+    judges, stage = batches.draw(max(state.size, _LEAST_JUDGES)), []
+    losses = [math.inf, math.inf]
+    while state.n_steps < MAX_STEPS:
         coded, gains, settled = state.advance()
+        lagging = gains.max() * n_atoms > _STRAGGLER * gains.sum()
         gain = max(gains.sum(), gains.max() * n_atoms / _STRAGGLER)
         # Sampling noise lets the atoms gain about n_atoms / n of the error, to no purpose.
-        enough = max(_TOLERANCE, min(4 * n_atoms / len(batches), _MOST_NOISE) * settled)
-        done = bool(gain < enough * coded.loss or coded.loss < EXACT)
-        converged = done and len(coded.batch) == len(batches)
-        if converged or state.n_steps >= MAX_STEPS:
-            return Refined(state.atoms, coded, state.n_steps, converged)
+        noise = np.clip(4 * n_atoms / len(batches) * settled, *_NOISE)
+        done = gain < noise * coded.loss or coded.loss < EXACT
+        if done and len(coded.batch) == len(batches):
+            return Refined(state.atoms, coded, state.n_steps, True)
         if settled or done:
             state.size *= _LEAP
+        stage.append(state.atoms)
+        if len(stage) == _STAGE:
+            mean, stage = unit_rows(np.mean(stage, axis=0), state.atoms), []
+            losses.append(batches.code(judges, mean).loss)
+            if losses[-1] > losses[-3] * (1 - _TOLERANCE / (_STRAGGLER if lagging else 1)):
+                state.atoms = mean
+                break
+    state.size, state.stride, converged = len(batches), 1.0, state.n_steps < MAX_STEPS
+    coded = state.advance()[0]
+    return Refined(state.atoms, coded, state.n_steps, converged)
 
 
 def unit_rows(rows: np.ndarray, otherwise: np.ndarray) -> np.ndarray:

@@ -158,8 +158,8 @@ def _notes(batches: Batches, found: Refined, atoms: np.ndarray) -> Iterator[str]
     if len(batches) * n_nonzero < _LEAST_USES * n_atoms:
         yield (
             f"There are too few samples ({len(batches):,}) for {n_atoms:,} atoms: each is used "
-            f"about {len(batches) * n_nonzero / n_atoms:.1f} times, and may only copy a sample. Use "
-            "more samples or fewer atoms."
+            f"about {len(batches) * n_nonzero / n_atoms:.1f} times, and may only copy a sample. "
+            "Use more samples or fewer atoms."
         )
     elif error < _NEARLY_EXACT and (rank := _rank(batches)) <= min(n_nonzero, n_atoms - 1):
         yield (

@@ -9,7 +9,7 @@ from latent_tensor.models.dictionary.alternation import EXACT, Alternation, Tick
 from latent_tensor.models.dictionary.batches import Batches, Coded, widened
 
 _FIRST_USES, _LEAST_BATCH = 24, 256  # of an average atom in the first batch; samples
-_ROUND_STEPS, _MAX_ROUNDS, _PATIENCE = 2, 20, 2
+_ROUND_STEPS, _MAX_ROUNDS, _PATIENCE = 2, 12, 2
 _TWINS = 0.9  # a cosine: a newcomer this near to the atom that it ousts is no news
 _FALLING = 0.95  # of the least error so far
 
