@@ -6,6 +6,7 @@ import platform
 
 from benchmarks import (
     communities,
+    convolution,
     corpora,
     costs,
     cross,
@@ -90,6 +91,11 @@ CASES = {
     "patches-sklearn": dictionaries.patches_against_sklearn,
     "atoms-transform": dictionaries.transform,
     "atoms-starts": dictionaries.starts,
+    "convolution": convolution.planted,
+    "convolution-real": convolution.recordings,
+    "convolution-coder": convolution.coder,
+    "convolution-starts": convolution.starts,
+    "heartbeats": convolution.heartbeats,
     "distortion": projections.distortion,
     "projections": projections.peers,
     "gaussians": gaussians.planted,

@@ -106,7 +106,7 @@ def _peak(bits: np.ndarray, start: int, stop: int) -> int:
     place = np.int32(0)
     for i in range(len(part)):
         place = max(place, np.int32(i if np.int32(part[i] & 0x7FFFFFFF) == top else 0))
-    return start + place
+    return start + int(place)
 
 
 @regrouping_kernel

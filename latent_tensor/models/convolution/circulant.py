@@ -6,7 +6,7 @@ Padding to twice the length makes each circulant product the exact linear one.
 import numpy as np
 from scipy import fft
 
-_SOLVER_STEPS, _SOLVED = 12, 1e-3  # a step inside an outer iteration need not be exact
+_SOLVER_STEPS, _SOLVED = 12, 1e-2  # a step inside an outer iteration need not be exact
 _TAPER = 2e-3  # the share of a filter's energy that may be lost to keep it central
 
 
@@ -27,7 +27,8 @@ class Frames:
 
     def responses(self, spectra: np.ndarray) -> np.ndarray:
         """Each window's product with the filters whose `filter_spectra` these are."""
-        return fft.irfft(self.spectra @ spectra, self.size, axis=0)[: self.hop]
+        products = self.spectra @ spectra if spectra.shape[1] > 1 else self.spectra * spectra
+        return fft.irfft(products, self.size, axis=0)[: self.hop]
 
     def weighted_windows(self, weights: np.ndarray) -> np.ndarray:
         """Σ weight × window for each filter: the transpose of `responses`."""

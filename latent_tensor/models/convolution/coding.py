@@ -1,5 +1,6 @@
 """Sparse activations for given filters."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,10 +11,10 @@ from latent_tensor.kernels.threads import Workers
 from latent_tensor.models.convolution.circulant import Frames, filter_spectra, overlaps
 from latent_tensor.models.convolution.signals import Signals
 
-_BLOCK_CELLS, _LEAST_BLOCK = 2**16, 64  # a block stays in cache, and holds so many filter lengths
+_BLOCK_CELLS, _LEAST_BLOCK = 2**17, 64  # a block stays in cache, and holds so many filter lengths
 _MARGIN = 3  # filter lengths that a block codes beyond its own steps, to agree with its neighbours
 _KNOT_LENGTHS, _LEAST_KNOT = 4, 64  # filter lengths, and steps, between knots of the drift
-_ROUNDS = 3
+_FIRST_SHARE, _STEP, _MOST_RATIO = 3, 2.5, 1e4  # of the thresholds that lead down to the last
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Events:
     @classmethod
     def none(cls) -> Self:
         return cls(np.empty(0, np.int64), np.empty(0, np.float32))
+
+    @property
+    def usual_amplitude(self) -> float:
+        """That of the events which hold the energy."""
+        squares = self.amplitudes.astype(float) ** 2
+        return math.sqrt(squares @ squares / squares.sum()) if squares.any() else 0.0
 
     def places(self, signals: Signals, n_filters: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each event's signal, the step at its centre, and its filter."""
@@ -40,13 +47,17 @@ class Events:
 
 
 def encode(
-    signals: Signals, filters: np.ndarray, threshold: float, workers: Workers
+    signals: Signals, filters: np.ndarray, threshold: float, workers: Workers, amplitude: float = 0
 ) -> tuple[Events, Signals]:
-    """The events over `threshold` for unit filters, and the signals less their drift."""
-    signals, events = signals.copy(), Events.none()
-    for _ in range(_ROUNDS):
-        left = residual(signals, filters, events)
-        events, _ = improve(left, filters, events, threshold, workers)
+    """The events over `threshold` for unit filters, and the signals less their drift.
+
+    The threshold comes down in steps from near the usual `amplitude`. The drift then settles before
+    small events can stand in for it.
+    """
+    signals, events, pursuit = signals.copy(), Events.none(), Pursuit(signals, filters, workers)
+    ratio = min(max(amplitude / threshold / _FIRST_SHARE, _STEP), _MOST_RATIO)
+    for cut in np.geomspace(ratio * threshold, threshold, 1 + math.ceil(math.log(ratio, _STEP))):
+        events, _ = pursuit.improve(residual(signals, filters, events), events, cut)
     residual(signals, filters, events)
     return events, signals
 
@@ -67,40 +78,44 @@ def residual(signals: Signals, filters: np.ndarray, events: Events) -> Signals:
     return replace(signals, values=values)
 
 
-def improve(
-    left: Signals, filters: np.ndarray, events: Events, threshold: float, workers: Workers
-) -> tuple[Events, float]:
-    """Better events than those which left this residual, and the new residual's noise level.
+class Pursuit:
+    """Codes residuals of signals of these lengths by these unit filters, block by block."""
 
-    That is the root mean square of its products with the filters.
-    """
-    n_filters, length, _ = filters.shape
-    spectra, table = filter_spectra(filters), overlaps(filters, filters).transpose(1, 0, 2)
-    table = np.ascontiguousarray(table, np.float32).reshape(n_filters, -1)
-    size = max(_BLOCK_CELLS // n_filters, _LEAST_BLOCK * length)
-    signal, first, stop = left.pieces(size)
-    starts, lengths, margin = left.starts[signal], left.lengths[signal], _MARGIN * length
-    own = np.stack([starts + first, starts + stop], axis=1)
-    coded = (own + np.array([-margin, margin])).clip(starts[:, None], (starts + lengths)[:, None])
-    # Whole signals share a block; a piece of a longer one has its own.
-    alone = lengths > size
-    cuts = np.flatnonzero((np.diff(starts // size) > 0) | alone[1:] | alone[:-1]) + 1
+    def __init__(self, signals: Signals, filters: np.ndarray, workers: Workers) -> None:
+        self._n_filters, length, _ = filters.shape
+        self._spectra, self._workers = filter_spectra(filters), workers
+        table = overlaps(filters, filters).transpose(1, 0, 2)
+        self._table = np.ascontiguousarray(table, np.float32).reshape(len(filters), -1)
+        size = max(_BLOCK_CELLS // len(filters), _LEAST_BLOCK * length)
+        signal, first, stop = signals.pieces(size)
+        starts, lengths = signals.starts[signal, None], signals.lengths[signal, None]
+        own = starts + np.stack([first, stop], axis=1)
+        coded = (own + _MARGIN * length * np.array([-1, 1])).clip(starts, starts + lengths)
+        # Whole signals share a block; a piece of a longer one has its own.
+        alone = lengths[:, 0] > size
+        cuts = np.flatnonzero((np.diff(starts[:, 0] // size) > 0) | alone[1:] | alone[:-1]) + 1
+        self._blocks = list(zip(np.split(own, cuts), np.split(coded, cuts), strict=True))
 
-    def code(pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        start, end = coded[pieces[0], 0], coded[pieces[-1], 1]
-        responses = Frames(left.values[start : end + length - 1], length).responses(spectra)
-        responses = responses.transpose(1, 0, 2).ravel()
-        codes, offset = np.zeros_like(responses), start * n_filters
-        known = slice(*np.searchsorted(events.cells, [offset, end * n_filters]))
-        codes[events.cells[known] - offset] = events.amplitudes[known]
-        pursue(responses, codes, table, threshold, (coded[pieces] - start) * n_filters)
-        spans = (own[pieces] - start) * n_filters
-        cells = np.flatnonzero(codes[spans[0, 0] : spans[-1, 1]] != 0) + spans[0, 0]
-        squares = np.add.reduceat(responses[: spans[-1, 1]] ** 2, spans.ravel()[:-1])[::2]
-        return cells + offset, codes[cells], float(squares.sum())
+    def improve(self, left: Signals, events: Events, threshold: float) -> tuple[Events, float]:
+        """Better events than those which left this residual, and the new residual's noise level.
 
-    cells, amplitudes, squares = zip(
-        *workers.map(code, np.split(np.arange(len(own)), cuts)), strict=True
-    )
-    noise = (sum(squares) / (left.n_steps * n_filters)) ** 0.5
-    return Events(np.concatenate(cells), np.concatenate(amplitudes)), noise
+        That is the root mean square of its products with the filters.
+        """
+        n_filters, length = self._n_filters, left.filter_length
+
+        def code(block: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray, float]:
+            start, end = block[1][0, 0], block[1][-1, 1]
+            own, coded = ((ranges - start) * n_filters for ranges in block)
+            frames = Frames(left.values[start : end + length - 1], length)
+            responses = frames.responses(self._spectra).transpose(1, 0, 2).ravel()
+            codes, offset = np.zeros_like(responses), start * n_filters
+            known = slice(*np.searchsorted(events.cells, [offset, end * n_filters]))
+            codes[events.cells[known] - offset] = events.amplitudes[known]
+            pursue(responses, codes, self._table, float(threshold), coded)
+            cells = np.flatnonzero(codes[own[0, 0] : own[-1, 1]] != 0) + own[0, 0]
+            squares = np.add.reduceat(responses[: own[-1, 1]] ** 2, own.ravel()[:-1])[::2]
+            return cells + offset, codes[cells], float(squares.sum())
+
+        cells, amplitudes, squares = zip(*self._workers.map(code, self._blocks), strict=True)
+        noise = math.sqrt(sum(squares) / (left.n_steps * n_filters))
+        return Events(np.concatenate(cells), np.concatenate(amplitudes)), noise

@@ -1,5 +1,6 @@
 """The third and fourth cumulants of a signal's windows, whitened and kept implicit."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from latent_tensor.linalg import whiten
 from latent_tensor.models.convolution.circulant import Frames, filter_spectra
 from latent_tensor.models.convolution.signals import Signals, runs
 
-_BLOCK_STEPS = 2**13
+_BLOCK_STEPS = 3 * 2**13  # for one channel: threads lose on smaller blocks
 _MOST_LAGS = 8  # of the whitening in time
 _FLOOR = 0.1  # of the mean power, added before whitening so that noise is not raised to the signal
 
@@ -67,28 +68,32 @@ class WindowCumulants:
         first = (first + np.minimum(signals.lengths - width, 0) // 2).clip(0, len(values) - 1)
         self.positions = runs(first, counts)
         self.values = np.pad(values, [(0, width), (0, 0)])
-        inside = np.zeros(len(values), np.float32)
-        inside[self.positions] = 1
+        outside = np.ones(len(values), bool)
+        outside[self.positions] = False
         self._blocks = []
-        n_blocks = 2 * -(-len(values) // (2 * max(_BLOCK_STEPS, 32 * width)))
-        size = -(-len(values) // n_blocks) if len(values) > _BLOCK_STEPS else len(values)
+        most = max(_BLOCK_STEPS // min(values.shape[1], 4), 32 * width)
+        n_blocks = 1 if len(values) <= most else 2 * math.ceil(len(values) / most / 2)
+        size = math.ceil(len(values) / n_blocks)
         for start in range(0, len(values), size):
-            part = inside[start : start + size]
+            part = outside[start : start + size]
             frames = Frames(self.values[start : start + len(part) + width - 1], width)
-            mask = np.pad(part, (0, -len(part) % frames.hop)).reshape(-1, frames.hop)
-            self._blocks.append((frames, np.ascontiguousarray(mask.T)[:, :, None]))
+            mask = np.append(part, np.ones(-len(part) % frames.hop, bool))
+            self._blocks.append((frames, mask.reshape(-1, frames.hop).T))
 
     def along(self, filters: np.ndarray) -> np.ndarray:
-        """T(I, f, f) and T(I, f, f, f) for each filter f: (2, filters, width, channels)."""
+        """T(I, f, f) and T(I, f, f, f) for each filter f: (2, filters, width, channels).
+
+        Each block of windows gives the fourth cumulant its own variances, which saves a product.
+        """
         spectra = filter_spectra(filters)
 
         def sums(block: tuple[Frames, np.ndarray]) -> np.ndarray:
             frames, mask = block
-            responses = frames.responses(spectra) * mask
+            responses = frames.responses(spectra)
+            responses[mask] = 0
             squares = responses * responses
-            powers = responses, squares, squares * responses
-            return np.array([frames.weighted_windows(power) for power in powers], float)
+            third = frames.weighted_windows(squares)
+            squares -= 3 * squares.sum(axis=0).sum(axis=0) / max(int((~mask).sum()), 1)
+            return np.array([third, frames.weighted_windows(squares * responses)], float)
 
-        second, third, fourth = sum(self._workers.map(sums, self._blocks)) / len(self.positions)
-        variances = (second * filters).sum(axis=(1, 2), keepdims=True)
-        return np.array([third, fourth - 3 * variances * second])
+        return np.sum(self._workers.map(sums, self._blocks), axis=0) / len(self.positions)

@@ -27,9 +27,14 @@ from latent_tensor.models.convolution.refine import CODING, noise_levels
 from latent_tensor.models.convolution.signals import Signals
 from latent_tensor.models.progress import progress_bar
 
+_MOST_THRESHOLDS = 1e9  # beyond it, float32 cannot tell an event from rounding
+
 
 class ConvolutionalCoding(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentModel, auto_wrap_output_keys=None
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    MomentModel,
+    auto_wrap_output_keys=None,  # type: ignore[call-arg]  # no frame holds a list of sparse arrays
 ):
     """Signals as a baseline, plus a few filters placed at sparse times, plus noise.
 
@@ -48,12 +53,13 @@ class ConvolutionalCoding(
         offset_: (channels,), the mean baseline.
         noise_: The noise level: the standard deviation of an amplitude where nothing happens.
         threshold_: The least amplitude of an event.
+        amplitude_: The usual amplitude, among the events that hold the energy.
     """
 
     _SAVED: ClassVar = {
         "components_": "kld",
         "offset_": "d",
-        **dict.fromkeys(["noise_", "threshold_", "n_iter_", "converged_"]),
+        **dict.fromkeys(["noise_", "threshold_", "amplitude_", "n_iter_", "converged_"]),
     }
 
     def __init__(
@@ -91,10 +97,11 @@ class ConvolutionalCoding(
         with open_cpu(self.n_jobs) as cpu, progress_bar("Filters", self.progress) as bar:
             found = fit_filters(signals, n_filters, cut, refine, rng, cpu.workers, bar.update)
         cut = cut or noise_levels(n_filters, CODING) * found.noise
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update({k: v for k, v in vars(reader).items() if k.endswith("_in_")})
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update({k: v for k, v in vars(reader).items() if k.endswith("_in_")})
         self.components_, self.offset_ = found.filters, data.mean + scale * found.offset
         self.noise_, self.threshold_ = scale * found.noise, scale * cut
+        self.amplitude_ = scale * found.events.usual_amplitude
         self.n_iter_, self.converged_ = found.n_rounds, found.converged
         return self._tell(notes_on(found, batch, cut, data.n_clipped))
 
@@ -134,14 +141,20 @@ class ConvolutionalCoding(
         """In units of the threshold."""
         batch = read_batch(X, self._read)
         steps = (batch.steps - self.offset_) / self.threshold_
+        if max(steps.max(), -steps.min()) > _MOST_THRESHOLDS:
+            raise ValueError(
+                f"The signals stray over {_MOST_THRESHOLDS:.0e} thresholds from offset_. They need "
+                "the units of those that the model was fitted to."
+            )
         signals = Signals.pack(steps, batch.lengths, self.components_.shape[1])
+        amplitude = self.amplitude_ / self.threshold_
         with open_cpu(self.n_jobs) as cpu:
-            return batch, *encode(signals, self.components_, 1.0, cpu.workers)
+            return batch, *encode(signals, self.components_, 1.0, cpu.workers, amplitude)
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
     def _check_loaded(self) -> None:
-        if not (self.components_.size and self.threshold_ > 0):
+        if not (self.components_.size and self.threshold_ > 0 and self.amplitude_ >= 0):
             raise ValueError("it has no filters or no threshold")

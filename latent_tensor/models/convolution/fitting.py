@@ -38,7 +38,7 @@ def fit_filters(
     else:
         found = rounds(sample, propose(signals, n_filters))
     if sample is not signals:
-        whole = rounds(signals, found.filters, noise=found.noise)
+        whole = rounds(signals, found.filters, known=found)
         found = replace(whole, n_rounds=found.n_rounds + whole.n_rounds)
     return _in_order(found if refine else replace(found, n_rounds=0, converged=True))
 

@@ -26,8 +26,8 @@ def check_sizes(batch: Batch, n_filters: int, length: int) -> None:
     longest, n_channels = batch.lengths.max(), batch.steps.shape[1]
     if length > longest:
         raise ValueError(
-            f"filter_length is {length:,}, and the longest signal has {longest:,} samples. A signal's "
-            "shape is (steps, channels); pass several as a list of arrays."
+            f"filter_length is {length:,}, and the longest signal has {longest:,} samples. "
+            "A signal's shape is (steps, channels); pass several as a list of arrays."
         )
     for what, size, most in (
         ("The number of channels", n_channels, _MAX_CHANNELS),

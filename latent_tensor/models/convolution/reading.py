@@ -67,7 +67,7 @@ def _as_matrix(signal: Any, number: int) -> Any:
     signal = np.asarray(signal)
     if signal.ndim not in (1, 2):
         raise ValueError(
-            f"A signal's shape is (steps,) or (steps, channels); signal {number} has {signal.shape}."
+            f"Signal {number} has the shape {signal.shape}, not (steps,) or (steps, channels)."
         )
     return signal[:, None] if signal.ndim == 1 else signal
 
@@ -88,7 +88,7 @@ def as_activations(
 
 
 def synthesise(activations: list[Any], filters: np.ndarray) -> list[np.ndarray]:
-    """Each signal, (steps, channels), that its dense or sparse (steps, filters) activations give."""
+    """The (steps, channels) signals that dense or sparse (steps, filters) activations give."""
     n_filters, length, n_channels = filters.shape
     matrices = [sparse.csr_array(each, dtype=float) for each in activations]
     if not matrices or any(m.ndim != 2 or m.shape[1] != n_filters for m in matrices):

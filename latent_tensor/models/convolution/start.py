@@ -1,6 +1,6 @@
 """Filters from cumulants with circulant structure (Huang and Anandkumar 2015).
 
-With independent activations, the cumulant of order p of the windows is Σₗ λₗ Σₛ (fₗ shifted by s)^⊗p.
+With independent activations, the windows' cumulant of order p is Σₗ λₗ Σₛ (fₗ shifted by s)^⊗p.
 Two such terms have the inner product Σₛ overlap(s)^p, so least squares needs the data only through
 T(I, f, …, f). Orders 3 and 4 are fitted together, as symmetric activations have no third cumulant.
 """
@@ -22,8 +22,8 @@ from latent_tensor.models.convolution.circulant import (
 from latent_tensor.models.convolution.cumulants import WindowCumulants, whitened
 from latent_tensor.models.convolution.signals import Signals
 
-_FIRST_STEPS, _MAX_STEPS = 8, 60
-_ROUGH, _RIDGE = 1e-2, 1e-6
+_ROUGH_STEPS, _FIRST_STEPS, _MAX_STEPS = 1, 8, 60
+_LEAST_STEP, _RIDGE = 0.2, 1e-6
 
 
 @dataclass(frozen=True)
@@ -88,15 +88,18 @@ def moment_filters(
     kurtosis = (images[1] * filters).sum(axis=(1, 2)).mean()
     balance = np.array([1, 0.5 * (1 + abs(kurtosis)) ** -0.5])[:, None, None, None]
 
-    def descend(fit: Fit, n_steps: int, tol: float) -> Fit:
+    def moved(fit: Fit, step: float) -> np.ndarray:
+        filters = fit.filters + step * fit.direction()
+        shifts = best_starts(filters, length) - margin
+        return unit(crop(filters, shifts * (2 * abs(shifts) > margin), cumulants.width))
+
+    def descend(fit: Fit, n_steps: int) -> Fit:
         step = 1.0
         for _ in range(n_steps):
-            moved = fit.filters + step * fit.direction()
-            shifts = best_starts(moved, length) - margin
-            moved = unit(crop(moved, shifts * (2 * abs(shifts) > margin), cumulants.width))
-            tried = Fit.at(moved, balance * cumulants.along(moved))
+            filters = moved(fit, step)
+            tried = Fit.at(filters, balance * cumulants.along(filters))
             gain = tried.explained - fit.explained
-            if gain < 0 and step > 0.2:
+            if gain < 0 and step > _LEAST_STEP:
                 step /= 2
                 continue
             fit, step = tried, min(1.0, 1.3 * step)
@@ -104,12 +107,12 @@ def moment_filters(
                 break
         return fit
 
-    fit = descend(Fit.at(filters, balance * images), _FIRST_STEPS, _ROUGH)
+    fit = descend(Fit.at(filters, balance * images), _ROUGH_STEPS if rough else _FIRST_STEPS)
     if not rough:
         while len(fit.filters) > n_filters:
             fit = fit.without_weakest()
-        fit = descend(fit, _MAX_STEPS, tol)
-    filters = white.undo(fit.filters)
+        fit = descend(fit, _MAX_STEPS)
+    filters = white.undo(moved(fit, 1) if rough else fit.filters)
     return unit(crop(filters, best_starts(filters, length), length))
 
 
@@ -129,7 +132,8 @@ def loud_windows(
     windows = unit(windows + 1e-3 * rng.standard_normal(windows.shape))
     # Each start is the window that most adds to how well all are matched.
     likeness = likenesses(windows) ** 4
-    matched, chosen = np.zeros(len(windows)), []
+    matched = np.zeros(len(windows))
+    chosen: list[int] = []
     for _ in range(count):
         gains = np.maximum(likeness - matched, 0).sum(axis=1)
         gains[chosen] = -1
