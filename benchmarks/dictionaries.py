@@ -17,7 +17,7 @@ from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.models.dictionary.batches import Batches
 from latent_tensor.models.dictionary.coding import encode
 from latent_tensor.models.dictionary.refinement import refine
-from latent_tensor.models.dictionary.start import rough_atoms
+from latent_tensor.models.dictionary.start import rough_atoms, sampled_atoms
 
 # Samples, features, atoms and non-zeros.
 SIZES = (10_000, 32, 64, 3), (20_000, 32, 128, 3), (20_000, 64, 128, 5), (40_000, 64, 256, 5)
@@ -197,7 +197,7 @@ def starts(options):
     """The same refinement from each start, as means over the seeds; and the moments alone."""
     kinds = {
         "moments": rough_atoms,
-        "samples": lambda batches, k: batches.samples[batches.rng.choice(batches.used, k)],
+        "samples": sampled_atoms,
         "random": lambda batches, k: batches.rng.standard_normal((k, batches.samples.shape[1])),
     }
     for name, samples, held_out, k, s, truth in (*planted_inputs(), *real_inputs()):

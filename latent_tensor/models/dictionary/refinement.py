@@ -10,6 +10,7 @@ from latent_tensor.linalg.whitening import whiten
 from latent_tensor.models.dictionary.alternation import Refined, Tick, settle
 from latent_tensor.models.dictionary.batches import Batches, widened
 from latent_tensor.models.dictionary.search import n_spare, search
+from latent_tensor.models.dictionary.start import sampled_atoms
 from latent_tensor.moments import moment
 
 Start = Callable[[Batches, int], np.ndarray]  # gives so many unit rows
@@ -20,17 +21,20 @@ _USES = 200  # of an average atom, in the samples that the search beside a share
 
 
 def refine(batches: Batches, start: Start, n_atoms: int, tick: Tick = lambda: None) -> Refined:
-    """Learn `n_atoms`, with a second search where one direction is in nearly every sample.
+    """Learn `n_atoms`; by two searches where one direction is in nearly every sample.
 
-    An offset is such a direction, as is the brightness of a patch. It leaks into every atom of a
-    plain search, so the second gives it an atom and a non-zero of its own.
+    An offset is such a direction, as is the brightness of a patch, and it needs an atom of its
+    own. But the samples may instead lie near a few similar prototypes, as written digits do. The
+    moments, which need incoherent atoms, would miss those.
     """
-    state = search(batches, start(batches, n_atoms + n_spare(n_atoms)), n_atoms, tick)
-    if batches.n_nonzero > 1 and _has_dominant_direction(batches):
-        beside = _beside_shared_atom(batches, start, n_atoms - 1, tick)
-        batch = batches.draw(2 * state.size)
-        if batches.code(batch, beside).loss < batches.code(batch, state.atoms).loss:
-            state = replace(state, atoms=beside, heading=np.zeros_like(beside), stride=1.0)
+    n_starts = n_atoms + n_spare(n_atoms)
+    if batches.n_nonzero == 1 or not _has_dominant_direction(batches):
+        return settle(search(batches, start(batches, n_starts), n_atoms, tick))
+    state = search(batches, sampled_atoms(batches, n_starts), n_atoms, tick)
+    beside = _beside_shared_atom(batches, start, n_atoms - 1, tick)
+    batch = batches.draw(2 * state.size)
+    if batches.code(batch, beside).loss < batches.code(batch, state.atoms).loss:
+        state = replace(state, atoms=beside, heading=np.zeros_like(beside), stride=1.0)
     return settle(state)
 
 

@@ -34,6 +34,11 @@ def rough_atoms(batches: Batches, n_atoms: int) -> np.ndarray:
     return _filled(np.vstack([constant, whitening.undo(vectors).T]), n_atoms, batches.rng)
 
 
+def sampled_atoms(batches: Batches, n_atoms: int) -> np.ndarray:
+    """Samples as atoms."""
+    return _filled(batches.sample(n_atoms), n_atoms, batches.rng)
+
+
 def moment_atoms(batches: Batches, n_atoms: int) -> np.ndarray:
     """The consistent estimate: the rough atoms, fitted jointly to the moment of all samples."""
     samples, rough = batches.samples, rough_atoms(batches, n_atoms)
