@@ -12,10 +12,7 @@ import latent_tensor as lt
 from benchmarks import corpora
 from benchmarks.timing import timed
 from latent_tensor.kernels.devices import open_cpu
-from latent_tensor.models.gaussians.family import Family
-from latent_tensor.models.gaussians.search import grow, search
-from latent_tensor.models.gaussians.start import Spread, moment_start
-from latent_tensor.models.gaussians.units import Units
+from latent_tensor.models.gaussians.fitting import Problem
 
 KINDS = ["spherical", "diag", "full"]
 
@@ -79,21 +76,17 @@ def starts(options):
 def _from_starts(data, k, kind, seed, cores):
     rng, d = np.random.default_rng(seed), data.shape[1]
     with open_cpu(cores) as cpu:
-        samples = Units.of(data, kind == "spherical", cpu).standardise(data, cpu)
-        family = Family(kind, np.full(d, 1e-6), cpu.workers)
 
         def refined(start, searching):
+            problem = Problem.of(data, k, kind, kind == "spherical", 1e-6, cpu)
+            samples = problem.samples
             if start == "moments":
-                spread = Spread.of(samples, cpu)
-                spread = spread if kind == "spherical" else spread.evened(k)
-                mixture = moment_start(samples, spread, k, rng, cpu)
+                mixture = problem.start(rng)
             else:
                 mixture = np.full(k, 1 / k), rng.choice(samples, k, False), np.ones((k, 1, d))
             if searching:
-                mixture = search(samples, mixture, k, family, np.zeros(d), rng)
-            else:
-                mixture = grow(samples, family.constrained(mixture), k, family, rng)
-            return family.climb(samples, mixture, 1e-5, 100).score
+                return problem.refined(mixture, 1e-5, 100, rng).score
+            return problem.family.climb(samples, problem.completed(mixture, rng), 1e-5, 100).score
 
         for refinement in ("EM", "search"):
             for start in ("moments", "random"):

@@ -100,7 +100,7 @@ def starts(options):
         table, k = make()
         runs = {}
         with open_cpu(options.cores) as device:
-            design = Design(read_views(split_views(table), None), device)
+            design = Design(read_views(split_views(table), None), k, device)
             sample = design.sample([])
             for rng in map(np.random.default_rng, range(options.seeds)):
                 steps = []

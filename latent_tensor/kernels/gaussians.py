@@ -25,15 +25,15 @@ _CONSTANTS = np.array([-0.5, _LOWEST, 1.0])
 @regrouping_kernel
 def factorise(
     weights: np.ndarray, means: np.ndarray, covariances: np.ndarray, floor: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, bool]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each component's P with PPᵀ = Σ⁻¹ above the row −μᵀP, and its log-density at μ, weighted.
 
     P is upper triangular, with columns padded to whole lanes. The variance of a column given those
-    before it is raised to `floor`; the last result tells whether none was far below.
+    before it is raised to `floor`; the last result, (k, d), is by how much.
     """
     k, n_rows, d = covariances.shape
     factors, peaks = np.zeros((k, n_rows + 1, -(-d // LANES) * LANES)), np.empty(k)
-    lower, column, valid = np.empty((n_rows, d)), np.empty(d), True
+    lower, column, lifts = np.empty((n_rows, d)), np.empty(d), np.empty((k, d))
     for c in range(k):
         peaks[c] = math.log(weights[c]) - d / 2 * math.log(2 * math.pi)
         for j in range(d):
@@ -45,7 +45,7 @@ def factorise(
                     overlap += lower[i, m] * covariances[c, j, m]
                 column[i], lower[j, i] = overlap, 0.0
                 variance -= overlap * overlap
-            valid &= variance > 0.99 * floor[j]
+            lifts[c, j] = 0.0 if variance >= floor[j] else floor[j] - variance
             scale = 1 / math.sqrt(max(variance, floor[j]))
             peaks[c] += math.log(scale)
             for i in range(before):
@@ -58,7 +58,7 @@ def factorise(
                 factors[c, i, j] = lower[j, i]
                 shift += lower[j, i] * means[c, i]
             factors[c, n_rows, j] = -shift
-    return factors, peaks, valid
+    return factors, peaks, lifts
 
 
 @kernel
@@ -193,3 +193,32 @@ def to_parameters(
             variance = sums[c, 2 + row, j] * inverse * (1 + 1e-12) - shift * shift
             covariances[c, row, j] = variance + floor[j]
     return weights, means, covariances
+
+
+@kernel
+def describe_columns(data: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's mean, deviation, and whether it varies. NaN is a gap."""
+    n, d = data.shape
+    origin, shift, squares = np.zeros(d), np.zeros(d), np.zeros(d)
+    counts, varying = np.full(d, 1e-300), np.zeros(d, np.bool_)
+    for j in range(d):  # sums are taken from a value of the column, so a constant's mean is exact
+        for s in range(n):
+            if not math.isnan(data[s, j]):
+                origin[j] = data[s, j]
+                break
+    for s in range(n):
+        for j in range(d):
+            x = data[s, j] - origin[j]
+            counts[j] += 1.0 if x == x else 0.0
+            shift[j] += x if x == x else 0.0
+    for j in range(d):
+        shift[j] /= counts[j]
+    for s in range(n):
+        for j in range(d):
+            x = data[s, j] - origin[j] - shift[j]
+            squares[j] += x * x if data[s, j] == data[s, j] else 0.0
+            varying[j] |= abs(x) > 0
+    for j in range(d):
+        origin[j] += shift[j]
+        squares[j] = math.sqrt(squares[j] / counts[j])
+    return origin, squares, varying

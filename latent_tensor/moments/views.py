@@ -21,7 +21,7 @@ def as_samples(views: Sequence[Any], weights: Any, n_jobs: int | None) -> tuple[
     lengths = [each.shape[0] for each in rows]
     if len(set(lengths)) > 1:
         raise ValueError(f"The views need a row for each sample, but have {lengths} rows.")
-    _check_alignment([*views, weights])
+    check_alignment([*views, weights])
     if weights is not None:
         weights = finite(weights, "The weights")
         if weights.shape != (lengths[0],):
@@ -75,7 +75,7 @@ def _frame_values(frame: pd.DataFrame) -> Any:
     return frame.to_numpy(float, na_value=np.nan)
 
 
-def _check_alignment(inputs: Sequence[Any]) -> None:
+def check_alignment(inputs: Sequence[Any]) -> None:
     """Rows pair by position, as lagged views need. A mere reordering is surely a slip."""
     indexes = [each.index for each in inputs if isinstance(each, pd.DataFrame | pd.Series)]
     for index in indexes[1:]:

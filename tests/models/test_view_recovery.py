@@ -36,17 +36,17 @@ def correlated_views(n_samples=1500):
     return [view + 4 * rng.standard_normal((n_samples, 1)) for view in planted.views], planted
 
 
-def design_of(views):
-    return Design(read_views(split_views(views), None), Cpu())
+def design_of(views, n_classes):
+    return Design(read_views(split_views(views), None), n_classes, Cpu())
 
 
 @pytest.mark.parametrize("n_classes", [1, 5, 11, 20])
 def test_a_pass_matches_dense_features(n_classes):
     planted = make_views(700, 3, n_labels=[2, 3, 6], n_columns=[2, 1])
-    design = design_of(with_gaps(planted.views, 0.4))
+    design = design_of(with_gaps(planted.views, 0.4), n_classes)
     sample, rng = design.sample([]), np.random.default_rng(0)
     hot = [np.eye(len(view.labels) + 1)[view.values] for view in design.views[:3]]
-    values = np.hstack([design.values(3), design.values(4)])
+    values = design.standardised
     features = np.nan_to_num(
         np.hstack([np.ones((700, 1)), *hot, values * 0 + 1, values, values**2])
     )
@@ -138,7 +138,7 @@ def test_correlation_within_a_view_is_not_taken_for_classes():
 
 def test_digits_are_fitted_as_well_as_by_ten_random_starts():
     pixels, rng = load_digits().data > 7, np.random.default_rng(0)
-    design = design_of(pixels)
+    design = design_of(pixels, 10)
     climber = Climber(sample := design.sample([]), sample.prior(10), rng)
     starts = (sample.sums(rng.dirichlet(np.ones(10), len(sample.weights))) for _ in range(10))
     best = max((climber.ascend(x + climber.prior) for x in starts), key=lambda x: x.score)

@@ -13,15 +13,13 @@ from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.base import MomentModel
 from latent_tensor.models.gaussians.family import TYPES, Family
-from latent_tensor.models.gaussians.search import grow, search
-from latent_tensor.models.gaussians.start import Spread, moment_start
-from latent_tensor.models.gaussians.units import Units, resolution
+from latent_tensor.models.gaussians.fitting import Problem
 from latent_tensor.models.mixtures import Mixture, Parameters
 from latent_tensor.models.progress import progress_bar
+from latent_tensor.models.units import Units
 from latent_tensor.tensors.format import check_cells
 
 MAX_COMPONENTS, MAX_COVARIANCE_CELLS = 2048, 2**26
-_LEAST_FLOOR = 1e-14  # of a column's variance; less is lost to rounding
 
 
 class GaussianMixture(Mixture, MomentModel):
@@ -31,8 +29,7 @@ class GaussianMixture(Mixture, MomentModel):
         n_components: k. It may be above the number of features, d.
         covariance_type: "full", "tied" (one full covariance for all), "diag" or "spherical".
         refine: If False, the moments' own estimate, whose components are spherical.
-        reg_covar: Added to each variance, as a share of its column's variance, or, if the
-            column is rounded, of its squared step.
+        reg_covar: Added to each variance, as a share of its column's variance.
         tol: EM ends when a round adds less than this to the mean log-likelihood.
         max_iter: The most steps of the last EM.
         n_jobs: Threads. The result is the same for any number.
@@ -90,27 +87,18 @@ class GaussianMixture(Mixture, MomentModel):
         max_iter, rng = as_count(self.max_iter, "max_iter"), as_generator(self.random_state)
         data = clone(self)._read(X, fitting=True, least=2)
         _check_request(data.shape, k, kind)
-        is_round = kind == "spherical" or not refine  # else each column has its own units
+        is_round = kind == "spherical" or not refine
         with open_cpu(self.n_jobs) as cpu, progress_bar("Gaussians", self.progress) as bar:
-            units = Units.of(data, is_round, cpu)
-            samples = units.standardise(data, cpu)
-            variance, grain = resolution(samples)
-            floor = np.maximum(share * variance, _LEAST_FLOOR)
-            family = Family(kind, floor, cpu.workers, bar.update).with_floor(floor)
-            spread = Spread.of(samples, cpu)
-            spread = spread if is_round else spread.evened(k)
-            weights, means, variances = moment_start(samples, spread, k, rng, cpu)
-            mixture: Parameters = weights, means, variances + family.floor.mean()
-            n_iter, converged = 0, True
+            problem = Problem.of(data, k, kind, is_round, share, cpu, bar.update)
+            start, n_iter, converged = problem.start(rng), 0, True
             if refine:
-                mixture = search(samples, mixture, k, family, grain, rng)
-                last = family.climb(samples, mixture, tol, max_iter)
+                last = problem.refined(start, tol, max_iter, rng)
                 mixture, n_iter, converged = last.parameters, last.n_iter, last.converged
             else:
-                mixture = grow(samples, family.constrained(mixture), k, family, rng)
+                mixture = problem.completed(start, rng)
         validate_data(self, X, skip_check_array=True)
-        self._keep(units.restore(mixture), kind)
-        self.rank_, self.n_identified_ = spread.rank, len(weights)
+        self._keep(problem.restored(mixture), kind)
+        self.rank_, self.n_identified_ = problem.spread.rank, len(start[0])
         self.n_iter_, self.converged_ = n_iter, converged
         return self._tell(self._notes(len(data)))
 
@@ -178,11 +166,12 @@ class GaussianMixture(Mixture, MomentModel):
     def _check_loaded(self) -> None:
         k, d = self.means_.shape
         shapes = {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}
-        if self.covariances_.shape != shapes[self._kind] or self.weights_.min() <= 0:
+        is_distribution = self.weights_.min() > 0 and abs(self.weights_.sum() - 1) < 1e-8
+        if self.covariances_.shape != shapes[self._kind] or not is_distribution:
             raise ValueError("its arrays are not those of a mixture")
         with np.errstate(all="ignore"):
             _, mixture, floor = self._standardised()
-        if not factorise(*mixture, floor)[2]:
+        if factorise(*mixture, floor)[2].any():
             raise ValueError("its covariances are not positive definite")
 
     def _notes(self, n: int) -> Iterator[str]:
@@ -190,7 +179,7 @@ class GaussianMixture(Mixture, MomentModel):
         if self.rank_ < min(d, n - 1):
             yield (
                 f"The data have rank {self.rank_} in {d} columns: some are constant, or linearly "
-                "dependent on others. reg_covar keeps the likelihood finite."
+                "dependent on others. A floor on the variances keeps the likelihood finite."
             )
         if not self.refine and self.n_identified_ < k:
             cause = f"The data's rank, {self.rank_}, is too low"

@@ -15,11 +15,13 @@ from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.lanes import LANES
 from latent_tensor.kernels.threads import Workers
 from latent_tensor.models.mixtures import Ascent, Parameters, accelerated_em
+from latent_tensor.models.resolution import raised
 
 TYPES = "full", "tied", "diag", "spherical"
 # A sample is left out of a component's sums where its share is below this much of the component's
 # weight. The component then loses at most as much of its mass, and in practice far less.
 _NEGLIGIBLE = 1e-3
+_SLACK = 0.01  # of the floor, by which a jump may fall below it
 _EMPTY = 1e-10  # the count of a component without samples
 _BLOCK_CELLS, _LEAST_BLOCK = 2**15, 256  # a block's samples and shares stay in the cache
 # Products that repay a thread; runs of blocks; and the numbers in all the runs' sums.
@@ -28,21 +30,28 @@ _LEAST_WORK, _MAX_RUNS, _MAX_SUMS = 2**21, 8, 2**24
 
 @dataclass(frozen=True)
 class Family:
-    """Mixtures of one of the `TYPES`, with `floor`, (d,), added to their variances."""
+    """Mixtures of one of the `TYPES`.
+
+    Attributes:
+        floor: (d,), added to the variances.
+        least: (d,), to which the variance of each column, given those before it, is then raised.
+    """
 
     kind: str
     floor: np.ndarray
     workers: Workers
     tick: Callable[[], Any] = lambda: None
+    least: np.ndarray | None = None
 
     @property
     def is_dense(self) -> bool:
         return self.kind in ("full", "tied")
 
-    def with_floor(self, floor: np.ndarray) -> Self:
-        """The same with another floor, whose columns are averaged for spherical components."""
-        even = np.full_like(floor, floor.mean())
-        return replace(self, floor=even if self.kind == "spherical" else floor)
+    def with_floors(self, floor: np.ndarray, least: np.ndarray) -> Self:
+        """The same with other bounds, whose columns are averaged for spherical components."""
+        if self.kind == "spherical":
+            floor, least = (np.full_like(x, x.mean()) for x in (floor, least))
+        return replace(self, floor=floor, least=least if (least > floor).any() else None)
 
     def climb(self, samples: np.ndarray, start: Parameters, tol: float, max_iter: int) -> Ascent:
         """EM from any mixture."""
@@ -107,7 +116,25 @@ class Family:
         elif self.kind == "spherical":
             d = len(self.floor)
             covariances = (covariances.sum(axis=2, keepdims=True) / d).repeat(d, axis=2)
+        if self.least is not None:
+            covariances = raised(covariances, self.least)
         return weights, means, covariances
+
+    def needed(self) -> int:
+        """The fewest samples that determine a covariance."""
+        return len(self.floor) + 1 if self.is_dense else 2
+
+    def shrunk(self, mixture: Parameters, n: int) -> Parameters:
+        """Blend covariances that rest on under twice the `needed` samples with pooled variances.
+
+        They are nearly singular, so that new samples would be all but impossible.
+        """
+        weights, means, covariances = mixture
+        counts = np.full(len(means), n - len(means) + 1) if self.kind == "tied" else n * weights
+        doubts = (1 - counts / (2 * self.needed())).clip(0)[:, None, None] ** 2
+        pooled = np.tensordot(weights, covariances, 1)
+        pooled = np.diag(pooled.diagonal()) if self.is_dense else pooled
+        return weights, means, covariances + doubts * (pooled - covariances)
 
     def optimism(self, counts: np.ndarray) -> np.ndarray:
         """How far the log-likelihood of a Gaussian fitted to so many samples overstates its worth.
@@ -132,8 +159,11 @@ class Family:
         return self.constrained(kernels.to_parameters(sums, centres, self.floor, _EMPTY))
 
     def _if_valid(self, mixture: Parameters) -> Parameters | None:
-        valid = mixture[0].min() > 0 and kernels.factorise(*mixture, self.floor)[2]
-        return mixture if valid else None
+        if not mixture[0].min() > 0:
+            return None
+        if not (kernels.factorise(*mixture, self.floor)[2] < _SLACK * self.floor).all():
+            return None
+        return mixture if self.least is None else self.constrained(mixture)
 
 
 def _runs(n: int, factors: np.ndarray) -> list[range]:

@@ -11,7 +11,6 @@ from latent_tensor.models.mixtures import Ascent, Parameters
 
 _TOLERANCE, _FEW_STEPS, _MANY_STEPS = 1e-3, 8, 30
 _MAX_ROUNDS, _PATIENCE = 16, 3  # exchanges in all; and single ones that may fail in a row
-_COARSEST = 0.5  # of a column's variance: a column of two values can still part two clusters
 _LEAST_COUNT = 3  # a component of the start that draws fewer samples came from noise
 # From here, diagonal components are so much easier to fit that they often find better clusters.
 _MANY_FEATURES = 8
@@ -24,16 +23,10 @@ def search(
     start: Parameters,
     k: int,
     family: Family,
-    grain: np.ndarray,
     rng: np.random.Generator,
 ) -> Parameters:
-    """A mixture of k components near a good optimum, from a diagonal one of k or fewer.
-
-    Until the last step, variances stay above the `grain` of rounded data. Ties would else decide
-    the search: a component that narrows onto them gains more than one that finds a cluster.
-    """
+    """A mixture of k components near a good optimum, from a diagonal one of k or fewer."""
     n, d = samples.shape
-    fine, family = family, family.with_floor(np.maximum(family.floor, grain.clip(max=_COARSEST)))
     for_each = _SAMPLES_PER_FEATURE * d if family.kind == "full" else 0
     size = max(_LEAST_SAMPLES, k * max(_SAMPLES_PER_COMPONENT, for_each))
     few = samples if n < 2 * size else samples[np.sort(rng.choice(n, size, replace=False))]
@@ -53,8 +46,8 @@ def search(
         other = settled(other.parameters, family)
         best = best if _gain(other, best, len(few), family) > 0 else other
     best = exchange(few, best, width, _PATIENCE, family, rng)
-    if few is not samples or grain.any():  # what shows only among all samples, or at the true floor
-        best = exchange(samples, settled(best.parameters, fine, samples), 1, 1, fine, rng)
+    if few is not samples:  # a rare cluster may show only among all samples
+        best = exchange(samples, settled(best.parameters, family, samples), 1, 1, family, rng)
     return best.parameters
 
 

@@ -7,33 +7,23 @@ import numpy as np
 import pandas as pd
 
 from latent_tensor.kernels.gaussians import factorise, log_densities
-from latent_tensor.models.gaussians.units import resolution
+from latent_tensor.models.resolution import Resolution, raised
 
 _LOG_2PI = np.log(2 * np.pi)
 _NEGLIGIBLE = 1e-12  # a share of a row
 _PRIOR_ROWS = 1e-3  # of a standard normal, added to each class
-_LEAST_VARIANCE, _LEAST_SPREAD = 1e-12, 1e-140
+_LEAST_VARIANCE = 1e-12
 
 
-def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each column's centre and scale; and its guards, (2, columns), in those units.
+def guards_of(values: np.ndarray, n_classes: int) -> np.ndarray:
+    """Each standardised column's least variance in a class, and its prior's weight: (2, columns).
 
-    The first guard is the least variance of a class: rounded data have a twelfth of their squared
-    step, and without it a class could collapse on a tied value. The second is the prior's weight,
-    which is slight even beside tight clusters or an outlier.
+    The prior is slight even beside tight clusters or an outlier.
     """
-    seen = ~np.isnan(values)
-    n_seen, anchor = seen.sum(axis=0).clip(1), np.nan_to_num(np.fmax.reduce(values, axis=0))
-    moved = np.where(seen, values - anchor, 0)
-    offsets = moved.sum(axis=0) / n_seen
-    moved = (moved - offsets) * seen
-    scales = np.sqrt(np.einsum("ij,ij->j", moved, moved) / n_seen)
-    constant = scales < _LEAST_SPREAD
-    scales[constant] = 1
-    columns = (x[kept, None] for x, kept in zip((moved / scales).T, seen.T, strict=True))
-    local, grains = np.hstack([resolution(x if len(x) > 1 else np.zeros((2, 1))) for x in columns])
-    floors = np.where(constant, 1, (grains.clip(max=1) / 12).clip(_LEAST_VARIANCE))
-    return anchor + offsets, scales, np.array([floors, _PRIOR_ROWS * local])
+    resolution = Resolution.of(values)
+    floors = resolution.least(len(values) / n_classes).clip(_LEAST_VARIANCE)
+    floors[~(abs(values) > 0).any(axis=0)] = 1  # else the prior would favour large classes
+    return np.array([floors, _PRIOR_ROWS * resolution.spread**2])
 
 
 class Columns:
@@ -113,10 +103,9 @@ class Correlated(Columns):
     def moments(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means, (columns, classes), and the covariances, (classes, columns, columns)."""
         raw = (sums / sums[0]).T.reshape(-1, self.width, self.width)
-        means, units = raw[:, 0, 1:], np.sqrt(self.floors * self.floors.T)
-        central = raw[:, 1:, 1:] - means[:, None] * means[:, :, None]
-        values, axes = np.linalg.eigh(central / units)
-        return means.T, (axes * values.clip(1)[:, None]) @ axes.swapaxes(1, 2) * units
+        means = raw[:, 0, 1:]
+        central = np.ascontiguousarray(raw[:, 1:, 1:] - means[:, None] * means[:, :, None])
+        return means.T, raised(central, self.floors[:, 0].copy())
 
     @staticmethod
     def coefficients(means: np.ndarray, variances: np.ndarray) -> np.ndarray:

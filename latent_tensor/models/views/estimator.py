@@ -83,8 +83,8 @@ class MultiViewMixture(Mixture, MomentModel):
         check_cells((longest, 6 * n_classes), "The work space")
         steps: list[Any] = []
         with open_cpu(self.n_jobs) as device, progress_bar("Classes", self.progress) as bar:
-            design = Design(views, device)
-            fit = fit_views(design, n_classes, refine, rng, lambda: steps.append(bar.update()))
+            design = Design(views, n_classes, device)
+            fit = fit_views(design, refine, rng, lambda: steps.append(bar.update()))
         self.weights_, self.converged_ = fit.profiles.weights, fit.converged
         self._centres, self._spreads = fit.profiles.centres, fit.profiles.spreads
         self._labels = [view.labels for view in views]

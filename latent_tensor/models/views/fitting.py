@@ -3,14 +3,16 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.models.mixtures import Ascent
+from latent_tensor.models.units import Units
 from latent_tensor.models.views.categorical import Indicators
-from latent_tensor.models.views.continuous import Columns, Correlated, standardise
+from latent_tensor.models.views.continuous import Columns, Correlated, guards_of
 from latent_tensor.models.views.profiles import Profiles
 from latent_tensor.models.views.reading import View
 from latent_tensor.models.views.refine import MAX_ITER, ROUGH, Climber
@@ -31,23 +33,28 @@ class Fit:
 class Design:
     """Views in standard units. Continuous ones are known by their position among all."""
 
-    def __init__(self, views: list[View], device: Cpu) -> None:
+    def __init__(self, views: list[View], n_classes: int, device: Cpu) -> None:
         self.views, self.device, self.n_rows = views, device, len(views[0].values)
+        self.n_classes = n_classes
         self.indicators = Indicators([view for view in views if view.is_categorical], self.n_rows)
-        self.units = {v: standardise(x.values) for v, x in enumerate(views) if not x.is_categorical}
-        self.widths = [len(views[v].labels) for v in self.units]
+        continuous = {v: view.values for v, view in enumerate(views) if not view.is_categorical}
+        self.widths = [values.shape[1] for values in continuous.values()]
+        ends = pairwise(accumulate([0, *self.widths]))
+        self.columns = {v: np.arange(*span) for v, span in zip(continuous, ends, strict=True)}
+        if continuous:
+            self.units = Units.of(data := np.hstack(list(continuous.values())))
+            self.standardised = self.units.standardise(data, device)
+            self.guards = guards_of(self.standardised, n_classes)
 
-    def values(self, position: int) -> np.ndarray:
-        centre, scale, _ = self.units[position]
-        return (self.views[position].values - centre) / scale
+    def part(self, *positions: int) -> tuple[np.ndarray, np.ndarray]:
+        """The values and the guards of some continuous views."""
+        columns = np.concatenate([self.columns[v] for v in positions])
+        return self.standardised.take(columns, axis=1), self.guards[:, columns]
 
     def sample(self, correlated: list[int]) -> Sample:
-        gaussians: list[Columns] = [
-            Correlated(self.values(v), self.units[v][2]) for v in correlated
-        ]
-        if others := [v for v in self.units if v not in correlated]:
-            guards = np.hstack([self.units[v][2] for v in others])
-            gaussians.append(Columns(np.hstack([self.values(v) for v in others]), guards))
+        gaussians: list[Columns] = [Correlated(*self.part(v)) for v in correlated]
+        if others := [v for v in self.columns if v not in correlated]:
+            gaussians.append(Columns(*self.part(*others)))
         sample = Sample(self.indicators, gaussians, np.ones(self.n_rows), self.device)
         if gaussians:
             return sample
@@ -66,7 +73,7 @@ class Design:
             if view.is_categorical:
                 centres.append(table[:, next(spans)].copy())
                 continue
-            centre, scale, _ = self.units[v]
+            centre, scale = self.units.centre[self.columns[v]], self.units.scale[self.columns[v]]
             if v in correlated:
                 means, covariances = moments[correlated.index(v)]
                 spreads[v] = covariances * scale * scale[:, None]
@@ -78,10 +85,10 @@ class Design:
 
 
 def fit_views(
-    design: Design, n_classes: int, refine: bool, rng: np.random.Generator, tick: Callable[[], Any]
+    design: Design, refine: bool, rng: np.random.Generator, tick: Callable[[], Any]
 ) -> Fit:
     """Moments and then, if `refine`, EM. `tick` is called at each of its steps."""
-    sample = design.sample([])
+    sample, n_classes = design.sample([]), design.n_classes
     start = moment_start(sample, design.widths, n_classes, rng)
     climber, found = Climber(sample, sample.prior(n_classes), rng, tick), start.memberships
     notes = list(_about_labels(design.views))
@@ -118,7 +125,7 @@ def fit_views(
 def _correlated_views(design: Design, sample: Sample, sums: np.ndarray) -> Iterator[int]:
     """Those whose columns correlate within classes by enough to pay for covariances, as in AIC."""
     n_classes, shares = sums.shape[1], None
-    for v, width in zip(design.units, design.widths, strict=True):
+    for v, width in zip(design.columns, design.widths, strict=True):
         if not 1 < width <= WIDEST_CORRELATED:
             continue
         gaps = np.isnan(design.views[v].values)
@@ -126,10 +133,11 @@ def _correlated_views(design: Design, sample: Sample, sums: np.ndarray) -> Itera
         if (gaps == seen[:, None]).any() or seen.sum() < _ROWS_PER_COLUMN * width * n_classes:
             continue
         shares = posterior(sample.times(sample.natural(sums)))[1] if shares is None else shares
-        values = design.values(v)[seen]
+        values, (floors, _) = design.part(v)
+        values = values[seen]
         totals, masses = values.T @ shares[seen], shares[seen].sum(axis=0) + 1e-9
         within = (values.T @ values - totals / masses @ totals.T) / len(values)
-        within += np.diag(design.units[v][2][0])
+        within += np.diag(floors)
         gain = len(values) / 2 * (np.log(within.diagonal()).sum() - np.linalg.slogdet(within)[1])
         if gain > (n_classes + math.log(len(values)) / 2) * math.comb(width, 2):
             yield v

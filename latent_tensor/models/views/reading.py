@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from latent_tensor.moments.views import _check_alignment
+from latent_tensor.moments.views import check_alignment
 from latent_tensor.tensors.format import check_cells
 
 # pandas turns integers with gaps into floats. So many whole values are still answers on a scale.
@@ -41,7 +41,7 @@ def split_views(X: Any) -> dict[Hashable, Any]:
         views = {name: _as_array(column) for name, column in X.items()}
     elif isinstance(X, list | tuple | Mapping):
         named = dict(X) if isinstance(X, Mapping) else dict(enumerate(X))
-        _check_alignment(list(named.values()))
+        check_alignment(list(named.values()))
         views = {name: _as_array(view) for name, view in named.items()}
     elif np.ndim(X) != 2:
         raise ValueError(
