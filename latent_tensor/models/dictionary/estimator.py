@@ -25,7 +25,8 @@ from latent_tensor.tensors.format import check_cells, frobenius
 
 _LEAST_USES = 10  # of an average atom
 _POOR_FIT, _HEAVY_TAILS = 0.25, 0.3  # a share of the squares; a fourth cumulant at variance one
-_CHECKED_ROWS, _NEARLY_EXACT = 2000, 1e-6
+_CHECKED_ROWS = 2000
+_NEARLY_EXACT, _ROUNDING = 1e-4, 1e-6  # of the squares; of the largest singular value
 _ONE_SIDED = 0.5  # Σ h|h| / Σ h², for codes that clearly have a sign
 
 
@@ -179,7 +180,7 @@ def _notes(batches: Batches, found: Refined, atoms: np.ndarray) -> Iterator[str]
 
 def _rank(batches: Batches) -> int:
     samples = batches.sample(_CHECKED_ROWS)
-    return int(np.linalg.matrix_rank(samples.astype(float), rtol=_NEARLY_EXACT))
+    return int(np.linalg.matrix_rank(samples.astype(float), rtol=_ROUNDING))
 
 
 def _tails(batches: Batches, atoms: np.ndarray) -> float:
