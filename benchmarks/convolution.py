@@ -186,7 +186,10 @@ def planted(options, inputs=PLANTED):
         truth = lt.datasets.make_convolutions(**settings, random_state=11)
         (signal,), (n_filters, length, _) = truth.signals, truth.filters.shape
         fit = partial(_fit, signal, n_filters, length, options.cores)
-        error, ours = 1 - _cosines(truth.filters, fit().components_).min(), median_seconds(fit)
+        error, ours = (
+            1 - _cosines(truth.filters, fit().components_).min(),
+            median_seconds(fit, repeats=5),
+        )
         energy = truth.activations[0].power(2).sum() / n_filters
         best, least = dict.fromkeys([1e-2, 1e-3], math.inf), 1.0
         for penalty in 0.1, 0.25:
@@ -222,7 +225,7 @@ def _describe(model, signal):
     return error / np.linalg.norm(steady - model.offset_), activations.nnz, cost
 
 
-def recordings(options, cases=(("100", 2**17), ("208_excerpt", 3 * 2**15))):
+def recordings(options, cases=(("100", 2**16), ("208_excerpt", 2**16))):
     """Seconds until sporco's filters, under our coder and threshold, cost within 5% of ours.
 
     Its own codes of that error are several times denser, so they give no point of equal sparsity.
@@ -232,7 +235,7 @@ def recordings(options, cases=(("100", 2**17), ("208_excerpt", 3 * 2**15))):
         signal = _record(name)["signal"][:n_steps].reshape(n_steps, -1) / 200
         for threshold in 0.05, 0.25:
             fit = partial(_fit, signal, 4, 32, options.cores, threshold=threshold)
-            model, ours = fit(), median_seconds(fit)
+            model, ours = fit(), median_seconds(fit, repeats=5)
             (error, n_events, cost), best = _describe(model, signal), (math.inf, math.inf, "", "")
             steady = signal - model.offset_ - model.drift(signal)
             energy = (steady**2).sum() / 4
@@ -242,12 +245,12 @@ def recordings(options, cases=(("100", 2**17), ("208_excerpt", 3 * 2**15))):
 
                     def watch(learner, seen=seen, model=model, signal=signal, cost=cost):
                         model.components_ = _filters_of(learner)
-                        seen.append(learner.j % 4 == 3 and _describe(model, signal)[2] / cost)
+                        seen.append(learner.j % 5 == 4 and _describe(model, signal)[2] / cost)
                         seen[-1] = seen[-1] or math.inf, learner
                         return seen[-1][0] <= 1.05
 
                     solver = _learner(steady, 4, 32, penalty, *setting, options.cores)
-                    seconds = _trace(solver, watch, min(8 * ours, best[1]))[-1]
+                    seconds = _trace(solver, watch, min(4 * ours, best[1]))[-1]
                     ratio, learner = max(min(ratio for ratio, _ in seen), 1.05), seen[-1][1]
                     own = np.linalg.norm(learner.reconstruct().reshape(steady.shape) - steady)
                     own = float(own / np.linalg.norm(steady)), np.count_nonzero(learner.getcoef())
@@ -259,7 +262,7 @@ def recordings(options, cases=(("100", 2**17), ("208_excerpt", 3 * 2**15))):
                 "error": error,
                 "events": n_events,
                 "sporco's cost over ours": best[0],
-                "times ours": best[1] / ours if best[1] < math.inf else "> 8",
+                "times ours": best[1] / ours if best[1] < math.inf else "> 4",
                 "its own error": best[2],
                 "its own events": best[3],
             }
@@ -276,7 +279,10 @@ def coder(options):
         (signal,), best = truth.signals, (math.inf, "", "")
         model = _fit(signal, *truth.filters.shape[:2], options.cores)
         error, n_events, _ = _describe(model, signal)
-        ours, single = median_seconds(model.transform, signal), signal.astype(np.float32).squeeze()
+        ours, single = (
+            median_seconds(model.transform, signal, repeats=9),
+            signal.astype(np.float32).squeeze(),
+        )
         filters = model.components_.transpose(1, 2, 0).astype(np.float32).squeeze()
 
         def state(solver, single=single):
@@ -295,14 +301,14 @@ def coder(options):
                 return states[-1][2]
 
             _trace(solver, watch, 0)
-            seconds = _trace(solver, watch, min(60 * ours, best[0]))[-1]
+            seconds = _trace(solver, watch, min(12 * ours, best[0]))[-1]
             best = min(best, (seconds, *states[-1][:2])) if states[-1][2] else best
         yield {
             "input": name,
             "ours, s": ours,
             "error": error,
             "events": n_events,
-            "times ours": best[0] / ours if best[0] < math.inf else "> 60",
+            "times ours": best[0] / ours if best[0] < math.inf else "> 12",
             "sporco's error": best[1],
             "its events": best[2],
         }

@@ -11,7 +11,8 @@ from latent_tensor.models.convolution.coding import Events, Pursuit, encode, kno
 from latent_tensor.models.convolution.signals import Signals
 from latent_tensor.models.convolution.updates import prune, update
 
-MAX_ROUNDS, _TOLERANCE = 100, 1e-2
+MAX_ROUNDS = 100
+_TOLERANCE = 0.04  # of each filter's share of the error, and at most that of one in four
 # Spare filters go once a round leaves this share of the noise: weak ones have events only then.
 _SLOWED = 0.7
 # A threshold of √(2 ln(filters × rarity)) noise levels lets Gaussian noise through in fewer than
@@ -91,7 +92,8 @@ def alternate(
         gain = before - error + cut**2 * (count - len(events.cells))
         slowed = slowed or noise >= _SLOWED * earlier
         settled = noise >= 0.98 * earlier if threshold is None else cut == threshold
-        converged = settled and not surplus and gain <= _TOLERANCE * max(error, size * least**2)
+        enough = _TOLERANCE * max(error, size * least**2) / max(n_filters, 4)
+        converged = settled and not surplus and gain <= enough
         tick()
     offset = (total - signals.values.sum(axis=0, dtype=float)) / signals.n_steps
     error = max(error, size * least**2)
