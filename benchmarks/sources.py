@@ -10,9 +10,9 @@ import latent_tensor as lt
 from benchmarks.corpora import data_folder
 from benchmarks.timing import timed
 from latent_tensor.kernels.devices import open_cpu
-from latent_tensor.models.ica.fitting import START, by_moments, lay_out
+from latent_tensor.models.ica.fitting import subsample, whitened
 from latent_tensor.models.ica.likelihood import maximise
-from latent_tensor.models.ica.subspace import find_subspace
+from latent_tensor.models.ica.start import START, by_moments
 
 MIXED = "laplace", "uniform", "exponential", "bimodal", "student"
 PLANTED = [
@@ -79,8 +79,8 @@ def starts(options):
 def _from_start(data, steps, seed, n_jobs):
     rng = np.random.default_rng(seed)
     with open_cpu(n_jobs) as device:
-        space = find_subspace(data, None, rng, n_jobs)
-        panels, some = lay_out(data, space, rng, device)
+        space, panels = whitened(data, None, rng, device)
+        some = subsample(panels, rng)
         found = maximise(panels, some, by_moments(some, steps, rng, int).unmixing, int)
     return found.unmixing @ space.whitening.matrix.T, found.n_iter
 

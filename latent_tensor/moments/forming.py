@@ -5,6 +5,7 @@ is what moving the centre c needs.
 """
 
 import math
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -14,23 +15,34 @@ from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.lanes import LANES
 from latent_tensor.kernels.outer_columns import add_outer_columns
 from latent_tensor.kernels.outer_rows import add_outer_rows
+from latent_tensor.kernels.sample_panels import sum_pairs
 from latent_tensor.moments.packing import Layout
 from latent_tensor.moments.samples import Batch, Samples
 from latent_tensor.tensors.algebra import Matrices, once
 
 # One product of sparse entries takes as long as this many of dense ones.
 _SPARSE_COST = 30
+_TRANSPOSING = 48  # products of a pair that take as long as laying out a number
 _CPU = Cpu()
 
 
 def form(samples: Samples, centres: Matrices | None, with_ones: bool = False) -> np.ndarray:
     """E[(x₀ − c₀)⊗(x₁ − c₁)⊗…], where `with_ones` puts a 1 before each vector."""
+    if len(samples.shape) == 2 and samples.is_plain and not with_ones:
+        return form_pairs(samples, np.zeros(samples.dense_width) if centres is None else centres[0])
     if not _is_sparse(samples):
         return _from_dense(samples, centres, with_ones)
     if centres is None:
         return _from_sparse(samples)
     whole = _centred_from_sparse(samples, centres)
     return whole if with_ones else np.ascontiguousarray(without_ones(whole))
+
+
+def form_pairs(samples: Samples, centre: np.ndarray, dtype: type = float) -> np.ndarray:
+    """E[(x − c)(x − c)ᵀ] of plain samples. Products in float32 are twice as quick, to 7 digits."""
+    size, kernel = len(centre), partial(sum_pairs, centre=centre, like=np.empty(0, dtype))
+    lower = samples.average_runs(kernel, size**2, size * (size + _TRANSPOSING) / 2)[:size, :size]
+    return np.where(np.tri(size, dtype=bool), lower, lower.T)
 
 
 def without_ones(whole: np.ndarray) -> np.ndarray:

@@ -11,14 +11,17 @@ import numpy as np
 from scipy import sparse
 
 from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.kernels.runtime import read_only
+from latent_tensor.kernels.sample_panels import sum_shifted
 from latent_tensor.tensors.algebra import all_same, once
 
 # Numbers that a chunk of rows works on: they stay in cache, and NumPy's overhead stays small.
 _CHUNK = 2**17
 # Each run of chunks has a sum of its own. Runs are fixed by the data, so results are too.
 _MAX_RUNS, _MAX_WAITING = 32, 2**24
-# Multiplications that repay a thread, and that take as long as moving a number.
-_LEAST_WORK, _WORK_OF_A_MOVE = 2**23, 16
+# Multiplications that repay a thread, and that take as long as moving a number or reading one.
+_LEAST_WORK, _WORK_OF_A_MOVE, _WORK_OF_A_READ = 2**23, 16, 4
+_LONG_RUN = 4096  # rows that repay a kernel's large result
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,13 @@ class Batch:
             return self
         weights = None if self.weights is None else self.weights[rows]
         return Batch(once(lambda view: view[rows], self.views), weights)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows have no weights, and the first view is floats in C order."""
+        view = self.views[0]
+        is_floats = isinstance(view, np.ndarray) and view.dtype in (np.float32, np.float64)
+        return self.weights is None and is_floats and view.flags.c_contiguous and view.flags.aligned
 
     def row_weights(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
@@ -65,6 +75,11 @@ class Samples:
         return all(all_same(batch.views) for batch in self.batches)
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether all modes share one view, which is plain in every batch."""
+        return self.is_symmetric and all(batch.is_plain for batch in self.batches)
+
+    @cached_property
     def dense_width(self) -> int:
         """Numbers in a row of the distinct dense views."""
         views = {id(view): view for view in self.batches[0].views}.values()
@@ -78,6 +93,10 @@ class Samples:
     def means(self, exact: bool) -> Sequence[np.ndarray]:
         """Each mode's mean. `exact` ones are summed about a row, so a constant column's is it."""
         first = self.batches[0]
+        if self.is_plain:
+            origin = first.views[0][0].astype(float) if exact else np.zeros(self.dense_width)
+            shift = self.average_runs(lambda rows: sum_shifted(rows, origin), len(origin), 0)
+            return [origin + shift] * len(first.views)
         row = 0 if first.weights is None else int(first.weights.argmax())
         modes = list({id(view): mode for mode, view in enumerate(first.views)}.values())
         views = [first.views[mode] for mode in modes]
@@ -106,6 +125,19 @@ class Samples:
         step = max(_CHUNK // width, min(2 * cells // width, 2048 if work >= cells else cells), 16)
         effort = self.n_rows * (work + _WORK_OF_A_MOVE * width) / _LEAST_WORK
         most = min(_MAX_RUNS, effort, max(2, min(self.n_rows / step / 2, _MAX_WAITING / cells)))
+        return self._average(function, most, step)
+
+    def average_runs(
+        self, kernel: Callable[[np.ndarray], np.ndarray], cells: int, work: float
+    ) -> np.ndarray:
+        """As `average`, for plain samples and a kernel that takes any number of rows."""
+        effort = self.n_rows * (work + _WORK_OF_A_READ * self.dense_width) / _LEAST_WORK
+        most = min(_MAX_RUNS, effort, max(2, min(self.n_rows / _LONG_RUN, _MAX_WAITING / cells)))
+        return self._average(lambda chunk: kernel(read_only(chunk.views[0])), most, self.n_rows)
+
+    def _average(
+        self, function: Callable[[Batch], np.ndarray], most: float, step: int
+    ) -> np.ndarray:
         size = math.ceil(self.n_rows / 2 ** int(math.log2(max(most, 1))))
 
         def run(start: int) -> np.ndarray:

@@ -3,7 +3,8 @@ import pytest
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
-from latent_tensor.kernels.sources import TILE, sum_bases, sum_scores
+from latent_tensor.kernels.sample_panels import TILE
+from latent_tensor.kernels.sources import sum_bases, sum_scores
 from latent_tensor.models.ica.panels import Cumulant, Panels
 from latent_tensor.models.ica.scores import BENDS
 from latent_tensor.moments import cumulant

@@ -16,9 +16,9 @@ from latent_tensor.datasets import make_sources
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.metrics import amari_error
 from latent_tensor.models.ica import likelihood
-from latent_tensor.models.ica.fitting import leave_saddles
 from latent_tensor.models.ica.panels import Panels
 from latent_tensor.models.ica.scores import fit_scores
+from latent_tensor.models.ica.start import leave_saddles
 
 pytestmark = pytest.mark.filterwarnings("error")
 TESTS = Path(__file__).parents[1]
@@ -133,6 +133,56 @@ def test_constant_and_dependent_columns_add_no_source(planted):
     assert model.n_components_ == 4 and not model.components_[:, 4:6].any()
     with pytest.warns(UserWarning, match="rank 4.*n_components=9"):
         np.testing.assert_allclose(lt.ICA(9).fit_transform(data), model.transform(data))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("spelling, offset", [("%.6g", 0), ("%.6g", 300), ("%.4f", 0)])
+def test_dependent_columns_that_were_saved_as_text_add_no_source(spelling, offset, dtype):
+    data = np.char.mod(spelling, make_sources(500, 3, 8).data + offset).astype(dtype)
+    assert lt.ICA().fit(data).n_components_ == 3
+
+
+def test_a_small_difference_of_whole_numbers_is_a_source():
+    starts, lengths = np.random.default_rng(0).integers([[10_000], [2]], size=(2, 500))
+    assert lt.ICA().fit(np.c_[starts, starts + lengths]).n_components_ == 2
+
+
+@pytest.mark.parametrize("count, size", [(1, 200), (1, 1e12), (50, 20), (400, 200)])
+def test_gross_outliers_are_left_out(planted, count, size):
+    data = planted.data.copy()
+    data[:count] += np.random.default_rng(0).normal(0, size, (count, 4))
+    with pytest.warns(UserWarning, match="left out .* of the 5,000 samples"):
+        model = lt.ICA().fit(data)
+    assert amari_error(model.components_, planted.mixing) < 1.3 * error(planted)
+    assert np.mean(np.argsort(model.score_samples(data))[:count] < count) > 0.95
+
+
+def test_the_rare_peaks_of_sources_are_kept(planted):
+    rng = np.random.default_rng(0)
+    peaks = rng.standard_normal((5000, 4)) + 100 * (rng.random((5000, 4)) < 0.002)
+    for sources in peaks, rng.standard_cauchy((5000, 4)):
+        model = lt.ICA().fit(sources @ planted.mixing.T)
+        assert amari_error(model.components_, planted.mixing) < 0.01 and model.notes_ == []
+
+
+def test_one_far_sample_among_equal_ones_is_the_only_source():
+    assert lt.ICA().fit(np.eye(500, 1) * [1, 2]).n_components_ == 1
+
+
+def test_slow_sources_that_correlate_are_found_better_than_uncorrelated_ones_can_be():
+    rng = np.random.default_rng(0)
+    sources = rng.uniform(-1, 1, (60, 3)).repeat(50, axis=0) + rng.normal(0, 0.01, (3000, 3))
+    free, tied = (lt.ICA(refine=refine).fit(sources).components_ for refine in (True, False))
+    assert amari_error(free, np.eye(3)) < 0.7 * amari_error(tied, np.eye(3))
+
+
+@pytest.mark.parametrize("unit, offset", [(1, 1e3), (1e-25, 0), (1e25, 0), (1e20, 1e-20)])
+def test_wide_single_precision_data_give_sources_of_unit_variance(unit, offset):
+    case = make_sources(1000, 3, 130, noise=0.1)
+    data = (unit * case.data).astype(np.float32)
+    data[:, 0] += np.float32(offset)
+    sources = lt.ICA(3).fit_transform(np.vstack([data, data if offset > 1 else -data]))
+    np.testing.assert_allclose(sources.std(axis=0), 1, atol=1e-4)
 
 
 def test_an_average_reference_costs_one_source():

@@ -13,9 +13,8 @@ from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.base import MomentModel
 from latent_tensor.models.ica.densities import fit_quantiles, log_densities
-from latent_tensor.models.ica.fitting import FINAL, START, by_moments, count_gaussian, lay_out
-from latent_tensor.models.ica.likelihood import Separation, maximise
-from latent_tensor.models.ica.subspace import find_subspace
+from latent_tensor.models.ica.fitting import Fit, fit_sources
+from latent_tensor.models.ica.start import count_gaussian
 from latent_tensor.models.progress import progress_bar
 
 # With fewer samples for each source, the others make up over a tenth of its variance.
@@ -65,34 +64,24 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentModel):
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Find the sources of X, (samples, features)."""
-        before = vars(self).copy()
-        try:
-            notes = self._fit(X)
-        except BaseException:
-            self.__dict__ = before  # reading X has already changed the features
-            raise
-        return self._tell(notes)
-
-    def _fit(self, X: Any) -> list[str]:
         most = None if self.n_components is None else as_count(self.n_components, "n_components")
         refine, rng = self._flag("refine"), as_generator(self.random_state)
-        with config_context(assume_finite=True):  # the covariance's own pass checks that
-            data = self._read(X, fitting=True, least=2)
-        with open_cpu(self.n_jobs) as device, progress_bar("ICA", self.progress) as bar:
-            space = find_subspace(data, most, rng, self.n_jobs)
-            panels, some = lay_out(data, space, rng, device)
-            if refine:
-                start = by_moments(some, START, rng, bar.update)
-                found = maximise(panels, some, start.unmixing, bar.update)
-            else:
-                found = by_moments(panels, FINAL, rng, bar.update)
+        with (
+            self._all_or_nothing(),
+            open_cpu(self.n_jobs) as device,
+            progress_bar("ICA", self.progress) as bar,
+        ):
+            with config_context(assume_finite=True):  # the covariance's own pass checks that
+                data = self._read(X, fitting=True, least=2)
+            fit = fit_sources(data, most, refine, rng, device, bar.update)
+            space, found = fit.space, fit.found
             unmixing = space.arrange(found.unmixing)
             self.components_ = unmixing @ space.whitening.matrix.T
             self.mixing_ = space.whitening.undo(np.linalg.inv(unmixing))
-            self.levels_, self.quantiles_ = fit_quantiles(some.sources(unmixing))
+            self.levels_, self.quantiles_ = fit_quantiles(fit.some.sources(unmixing))
         self.mean_, self.noise_variance_ = space.mean, space.noise_variance
         self.n_iter_, self.converged_ = found.n_iter, found.converged
-        return list(_notes(found, most, len(data), refine))
+        return self._tell(_notes(fit, most, len(data), refine))
 
     @property
     def n_components_(self) -> int:
@@ -156,6 +145,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentModel):
         rising = (np.diff(np.vstack([self.levels_, self.quantiles_])) > 0).all()
         if len(self.levels_) < 2 or not rising or not self.noise_variance_ >= 0:
             raise ValueError("its densities are not valid")
+        if not 1 <= self.n_components_ <= self.n_features_in_:
+            raise ValueError("it has no source, or more sources than features")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -169,8 +160,13 @@ def _log_volume(columns: np.ndarray) -> float:
     return float(np.log(abs(np.diagonal(np.linalg.qr(ordered, mode="r")))).sum())
 
 
-def _notes(found: Separation, most: int | None, n_samples: int, refined: bool) -> Iterator[str]:
-    size = len(found.unmixing)
+def _notes(fit: Fit, most: int | None, n_samples: int, refined: bool) -> Iterator[str]:
+    found, size = fit.found, len(fit.found.unmixing)
+    if fit.n_samples < n_samples:
+        yield (
+            f"The fit left out {n_samples - fit.n_samples:,} of the {n_samples:,} samples as gross "
+            "outliers, which spoilt the sources of the others. score_samples is lowest for them."
+        )
     if most is not None and size < most:
         yield (
             f"The data have rank {size}, so there are {size} sources and not n_components={most}. "
@@ -184,7 +180,7 @@ def _notes(found: Separation, most: int | None, n_samples: int, refined: bool) -
     elif (count := count_gaussian(found.evidence)) > 1:
         yield (
             f"{count} of the {size} sources cannot be told from Gaussian"
-            f"{'' if refined else ' by their moments'}, so they are arbitrary mixtures of one "
+            f"{'' if refined else ' by their moments'}, so they may be mixtures of one "
             f"another. Try fewer components or more samples{'' if refined else ', or refine=True'}."
         )
     elif not found.converged:

@@ -1,78 +1,88 @@
-"""The samples that a fit uses, and its start: power steps on their cumulants."""
+"""A whole fit: whiten, decompose, refine; and again without outliers, where they spoil it."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
-from latent_tensor.decompose.symmetric.orthogonal import iterate
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.models.ica.likelihood import Separation
-from latent_tensor.models.ica.panels import Cumulant, Panels
-from latent_tensor.models.ica.subspace import Subspace
-from latent_tensor.tensors import Projected
+from latent_tensor.models.ica.likelihood import Separation, maximise
+from latent_tensor.models.ica.outliers import find_far, is_better
+from latent_tensor.models.ica.panels import Panels
+from latent_tensor.models.ica.start import FINAL, START, by_moments
+from latent_tensor.models.ica.subspace import Subspace, find_subspace
 
-# The most power steps, and the move that ends them: for a start, and for a result.
-START, FINAL = (20, 0.1), (200, 1e-3)
 # Power steps leave noise behind once there are a few samples for each pair of sources.
 _LEAST_SAMPLES, _SAMPLES_PER_PAIR, _LONGEST_STRETCH = 4096, 10, 16
-# Among g Gaussian directions, a search reaches evidence of up to the first plus g times the second.
-_CHANCE, _CHANCE_PER_SOURCE = 15, 5
+# With so many sources, and so many times the subsample, a climb on that first saves time.
+_REHEARSED = 8
+_MAX_ROUNDS = 5  # of leaving out far samples, as the farthest hide the rest
+_MOST_LEFT_OUT = 0.15
 
 
-def lay_out(
-    data: np.ndarray, space: Subspace, rng: np.random.Generator, device: Cpu
-) -> tuple[Panels, Panels]:
-    """All samples, whitened; and enough for the start and the scores, one from each stretch."""
-    n_samples, matrix = len(data), space.whitening.matrix
-    panels = Panels.of(data, space.mean, matrix, device)
+@dataclass(frozen=True)
+class Fit:
+    """The sources of `n_samples` samples, and `some` of those, whitened."""
+
+    space: Subspace
+    found: Separation
+    some: Panels
+    n_samples: int
+
+
+def fit_sources(
+    data: np.ndarray,
+    most: int | None,
+    refine: bool,
+    rng: np.random.Generator,
+    device: Cpu,
+    on_pass: Callable[[], object],
+) -> Fit:
+    """At most `most` sources of the rows of `data`."""
+
+    def separate(space: Subspace, panels: Panels) -> Fit:
+        some = subsample(panels, rng)
+        if refine:
+            start = by_moments(some, START, rng, on_pass)
+            if some.size >= _REHEARSED and panels.n_samples >= _REHEARSED * some.n_samples:
+                start = maximise(some, some, start.unmixing, on_pass)
+            found = maximise(panels, some, start.unmixing, on_pass)
+        else:
+            found = by_moments(panels, FINAL, rng, on_pass)
+        return Fit(space, found, some, panels.n_samples)
+
+    space, panels = whitened(data, most, rng, device)
+    fit, kept = separate(space, panels), data
+    with suppress(ValueError):  # all but the far samples may be the same
+        for _ in range(_MAX_ROUNDS):
+            far = find_far(panels)
+            if not len(far) or len(kept) - len(far) < (1 - _MOST_LEFT_OUT) * len(data):
+                break
+            kept = np.delete(kept, far, axis=0)
+            space, panels = whitened(kept, most, rng, device)
+    # Far samples may be a source's own rare peaks. Those stay, as they do the others no harm.
+    if space is fit.space or panels.size < fit.some.size:
+        return fit
+    clean = separate(space, panels)
+    rival = fit.found.unmixing @ fit.space.whitening.matrix.T @ space.whitening.inverse
+    is_harmed = panels.size > fit.some.size or is_better(clean.found.unmixing, rival, clean.some)
+    return clean if is_harmed else fit
+
+
+def whitened(
+    data: np.ndarray, most: int | None, rng: np.random.Generator, device: Cpu
+) -> tuple[Subspace, Panels]:
+    """The space of at most `most` sources, and the samples in it."""
+    space = find_subspace(data, most, rng, device.workers.n_threads)
+    return space, Panels.of(data, space.mean, space.whitening.matrix, device)
+
+
+def subsample(panels: Panels, rng: np.random.Generator) -> Panels:
+    """Enough samples for the start and the scores, one from each stretch."""
+    n_samples = panels.n_samples
     count = max(_LEAST_SAMPLES, _SAMPLES_PER_PAIR * panels.size**2, n_samples // _LONGEST_STRETCH)
     if 2 * count > n_samples:
-        return panels, panels
-    rows = np.arange(count) * n_samples // count + rng.integers(n_samples // count, size=count)
-    return panels, Panels.of(data.take(rows, axis=0), space.mean, matrix, device)
-
-
-def by_moments(
-    panels: Panels,
-    steps: tuple[int, float],
-    rng: np.random.Generator,
-    on_pass: Callable[[], object],
-) -> Separation:
-    """The orthogonal components of the fourth cumulant, and of the third where that is silent."""
-    fourth = Cumulant(panels, 4, on_pass)
-    kurtoses, vectors = iterate(fourth, rng.standard_normal((panels.size,) * 2), *steps)
-    if fourth.n_passes <= steps[0] and leave_saddles(panels, vectors):
-        kurtoses, vectors = iterate(fourth, vectors, *steps)
-    evidence, last, n_passes = panels.n_samples * kurtoses**2 / 24, fourth, fourth.n_passes
-    if (count := count_gaussian(evidence)) > 1:
-        third, flat = Cumulant(panels, 3, on_pass), vectors[:, -count:]
-        skews, turn = iterate(Projected(third, flat), np.eye(count), steps[0], FINAL[1])
-        found, n_passes = panels.n_samples * skews**2 / 6, n_passes + third.n_passes
-        if count_gaussian(found) < count:
-            vectors[:, -count:], evidence[-count:], last = flat @ turn, found, third
-    return Separation(vectors.T, evidence, n_passes, last.n_passes <= steps[0])
-
-
-def leave_saddles(panels: Panels, vectors: np.ndarray) -> bool:
-    """Turn pairs of columns by 45° where that clearly raises their kurtosis. Whether any were.
-
-    Power steps nearly stand still at an even mixture of two sources, and with scores that adapt to
-    it, that can be a maximum of the likelihood.
-    """
-    squares = np.square(panels.sources(vectors.T))
-    variances = squares.mean(axis=1)
-    pairs = squares @ squares.T / panels.n_samples - np.outer(variances, variances)
-    own = (pairs.diagonal() - 2 * variances**2)[:, None]
-    gains = np.triu(abs(own + own.T + 6 * pairs) / 2 - abs(own) - abs(own.T), 1)
-    turned: set[int] = set()
-    for i, j in np.argwhere(gains > (24 * _CHANCE / panels.n_samples) ** 0.5):
-        if not turned & {i, j}:
-            vectors[:, [i, j]] = vectors[:, [i, j]] @ [[1, 1], [1, -1]] / 2**0.5
-            turned |= {i, j}
-    return bool(turned)
-
-
-def count_gaussian(evidence: np.ndarray) -> int:
-    """The most sources that could all be Gaussian."""
-    counts = np.arange(1, len(evidence) + 1)
-    return int((counts * (np.sort(evidence) < _CHANCE + _CHANCE_PER_SOURCE * counts)).max())
+        return panels
+    firsts = np.arange(count) * n_samples // count
+    return panels.take(firsts + rng.integers(n_samples // count, size=count))

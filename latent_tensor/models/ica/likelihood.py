@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from latent_tensor.kernels.device import padded
-from latent_tensor.kernels.sources import TILE, sum_scores
+from latent_tensor.kernels.sample_panels import TILE
+from latent_tensor.kernels.sources import sum_scores
 from latent_tensor.models.ica.panels import Panels
 from latent_tensor.models.ica.scores import BENDS, departures, fit_scores
 

@@ -10,7 +10,8 @@ import numpy as np
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.runtime import read_only
-from latent_tensor.kernels.sources import PANEL, TILE, fill_panels, sum_powers
+from latent_tensor.kernels.sample_panels import PANEL, TILE, fill_panels, pick_samples
+from latent_tensor.kernels.sources import sum_powers
 from latent_tensor.linalg.slabs import kernel_runs
 from latent_tensor.tensors import Symmetric
 
@@ -19,10 +20,10 @@ _WORK_OF_A_SOURCE = 32  # multiply-adds that take as long as its nonlinearity
 
 @dataclass(frozen=True)
 class Panels:
-    """`n_samples` whitened samples z of `size` numbers each."""
+    """Whitened samples z of `size` numbers each, and `squares`, each one's |z|²."""
 
     array: np.ndarray
-    n_samples: int
+    squares: np.ndarray
     size: int
     device: Cpu
 
@@ -31,9 +32,21 @@ class Panels:
         """z = Wᵀ (x − mean) for the rows x, and W = `matrix`."""
         n_samples, rows = len(data), _tiled(matrix.T, float)
         array = device.empty((-(-n_samples // PANEL), len(rows) * PANEL), np.float32)
-        fill = partial(fill_panels, read_only(data), mean, rows, array)
+        squares = np.empty((len(array), PANEL), np.float32)
+        fill = partial(fill_panels, read_only(data), mean, rows, array, squares)
         device.workers.map(fill, kernel_runs(n_samples, n_samples * rows.size, PANEL))
-        return cls(array, n_samples, matrix.shape[1], device)
+        return cls(array, squares.ravel()[:n_samples], matrix.shape[1], device)
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.squares)
+
+    def take(self, samples: np.ndarray) -> "Panels":
+        """The samples at these positions."""
+        array = self.device.empty((-(-len(samples) // PANEL), self.array.shape[1]), np.float32)
+        array[-1] = 0
+        pick_samples(self.array, samples, array)
+        return Panels(array, self.squares[samples], self.size, self.device)
 
     def average(self, kernel: Callable[..., np.ndarray], unmixing: np.ndarray, *rest: Any) -> Any:
         """The mean over the samples of what a kernel sums, with a row for each of `unmixing`."""

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from latent_tensor.linalg import Whitening, whiten
+from latent_tensor.models.ica.rounding import rounding_errors
 from latent_tensor.moments import cumulant
 from latent_tensor.moments.averages import SampleMoment
+from latent_tensor.moments.forming import form_pairs
 
 # A step solves with a matrix of this size. A larger second moment stays implicit.
 MAX_COMPONENTS = 2048
-# A column's noise is at least this many gaps between floats; rounding once makes 0.29.
-_GAPS = 0.75
-# It is also at least this share of the column's spread, which allows for earlier arithmetic.
-_SINGLE_FLOOR, _DOUBLE_FLOOR = 1e-5, 1e-6
-_LEAST_SHARE = 1e-9  # of the largest variance, for a principal axis to be accurate
+# Of the largest variance, for a principal axis to be accurate: from products of each type.
+_LEAST_SHARE = {float: 1e-9, np.float32: 1e-4}
+_WIDE = 128  # columns from which products in float32 save much
+_SMALLEST = 1e-12  # spread whose square float32 holds, with room for lesser axes
+_PASSES = 12  # of the search for principal axes
 
 
 @dataclass(frozen=True)
@@ -59,16 +61,28 @@ def find_subspace(
             f"ICA finds at most {MAX_COMPONENTS:,} sources, and these data may have {wanted:,}. "
             "Choose a smaller n_components."
         )
-    mean, variances, whiten_scaled = _second_moment(data, rng, n_jobs)
-    noise = _rounding(data, mean, variances)
-    varying = variances > noise**2
-    if not varying.any():
-        raise ValueError("Every column is constant, so there are no sources to find.")
-    if wanted < possible:
-        leading = whiten_scaled(wanted, None)
-        is_accurate = leading.spectrum[leading.rank - 1] > _LEAST_SHARE * leading.spectrum[0]
-        if leading.rank == wanted and is_accurate and (noise**2 @ leading.matrix**2).max() < 1:
-            return Subspace(mean, variances, leading, _left_out(leading, variances, noise))
+    moment = cumulant(data, 2, n_jobs=n_jobs)
+    assert isinstance(moment, SampleMoment)
+    mean = moment.means[0]
+    is_wide = data.dtype == np.float32 and _WIDE <= width <= min(n_samples, MAX_COMPONENTS)
+    is_quick = (
+        wanted < possible and is_wide and data[:_WIDE].std(axis=0, dtype=float).max() > _SMALLEST
+    )
+    for dtype in [np.float32, float] if is_quick else [float]:
+        try:
+            variances, whiten_scaled = _second_moment(data, moment, rng, dtype)
+        except ValueError:
+            if dtype is float:
+                raise
+            continue  # float32 overflowed
+        noise = rounding_errors(data, mean, variances)
+        varying = variances > noise**2
+        if not varying.any():
+            raise ValueError("Every column is constant, so there are no sources to find.")
+        if wanted < possible and (leading := whiten_scaled(wanted, None)).rank == wanted:
+            is_accurate = leading.spectrum[wanted - 1] > _LEAST_SHARE[dtype] * leading.spectrum[0]
+            if is_accurate and (noise**2 @ leading.matrix**2).max() < 1:
+                return Subspace(mean, variances, leading, _left_out(leading, variances, noise))
     scale = 1 / np.where(varying, noise, np.maximum(noise, noise[varying].max()))
     found = whiten_scaled(wanted, scale)
     # Few samples spread the eigenvalues of rounding, up to the Marchenko–Pastur edge.
@@ -87,20 +101,18 @@ def _left_out(whitening: Whitening, variances: np.ndarray, noise: np.ndarray) ->
 
 
 def _second_moment(
-    data: np.ndarray, rng: np.random.Generator, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray, Callable[[int, np.ndarray | None], Whitening]]:
-    """The means, the variances, and `whiten` for a rank and a scale, by the cheapest way."""
-    (n_samples, width), moment = data.shape, cumulant(data, 2, n_jobs=n_jobs)
-    assert isinstance(moment, SampleMoment)
-    mean = moment.means[0]
+    data: np.ndarray, moment: SampleMoment, rng: np.random.Generator, dtype: type
+) -> tuple[np.ndarray, Callable[[int, np.ndarray | None], Whitening]]:
+    """The variances, and `whiten` for a rank and a scale, by the cheapest way."""
+    (n_samples, width), mean = data.shape, moment.means[0]
     if width <= min(n_samples, MAX_COMPONENTS):
-        matrix = moment.to_dense()
-        return mean, matrix.diagonal(), lambda rank, scale: whiten(matrix, rank, rng, scale)
+        matrix = form_pairs(moment.samples, mean, dtype)
+        return matrix.diagonal(), lambda rank, scale: whiten(matrix, rank, rng, scale, _PASSES)
     variances = moment.samples.average(
         lambda chunk: np.square(chunk.views[0] - mean).sum(axis=0), width, width
     )
     if n_samples > MAX_COMPONENTS + 1:
-        return mean, variances, lambda rank, scale: whiten(moment, rank, rng, scale)
+        return variances, lambda rank, scale: whiten(moment, rank, rng, scale)
 
     def by_samples(rank: int, scale: np.ndarray | None) -> Whitening:
         """The samples' own Gram matrix has the covariance's eigenvalues."""
@@ -113,14 +125,4 @@ def _second_moment(
             axes * scale[:, None] / roots, axes / scale[:, None] * roots, dual.spectrum
         )
 
-    return mean, variances, by_samples
-
-
-def _rounding(data: np.ndarray, mean: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """A generous standard deviation of each column's rounding error."""
-    spread, rows = np.sqrt(variances), data[:: 1 + len(data) // 32]
-    with np.errstate(over="ignore"):
-        is_single = (rows.astype(np.float32) == rows).all()  # even if widened since
-    digits, floor = (24, _SINGLE_FLOOR) if is_single else (53, _DOUBLE_FLOOR)
-    gaps = np.spacing(np.hypot(mean, spread)) * 2.0 ** (53 - digits)
-    return np.hypot(_GAPS * gaps, floor * spread)
+    return variances, by_samples
