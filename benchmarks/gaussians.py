@@ -96,6 +96,8 @@ def _from_starts(data, k, kind, seed, cores):
 def _other_data():
     for name, k in [("iris", 3), ("wine", 3), ("breast_cancer", 2), ("digits", 10)]:
         yield name, *getattr(datasets, f"load_{name}")(return_X_y=True), k
+    digits, labels = datasets.load_digits(return_X_y=True)
+    yield "binary digits", (digits > 7) * 1.0, labels, 10
     with np.load(corpora.data_folder() / "images" / "mnist.npz") as mnist:
         images, labels = mnist["x_train"][:10_000].reshape(-1, 784) / 255, mnist["y_train"][:10_000]
     yield (

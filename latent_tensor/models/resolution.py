@@ -7,9 +7,9 @@ import numpy as np
 
 from latent_tensor.kernels.gaussians import factorise
 
-_SORTED, _QUANTILES, _TIE = 1024, 64, 1e-12
+_SORTED, _QUANTILES, _TIE = 1024, 64, 1e-14
 # The median gap between neighbouring quantiles of a Gaussian is a 20th of its deviation.
-_GAPS_PER_DEVIATION, _NARROWEST = 20, 1e-3
+_GAPS_PER_DEVIATION, _NARROWEST = 20, 1e-9
 _ROUNDED = 0.25  # of the values repeat another
 _UNIFORM = 1 / 12  # the variance of a uniform distribution of width 1
 

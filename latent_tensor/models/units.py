@@ -11,7 +11,7 @@ from latent_tensor.kernels.runtime import read_only
 from latent_tensor.models.mixtures import Parameters
 
 _FAR = 1e100  # deviations; beyond, a squared distance could overflow
-_LEAST_SCALE, _MOST_SCALE = 1e-140, 1e140  # variances, floored, must fit a float64
+_LEAST_SCALE, _MOST_SCALE = 1e-130, 1e130  # variances, floored, must fit a float64
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,43 @@ def test_distant_clusters_and_outliers_do_not_raise_the_floor():
     np.testing.assert_allclose(model.covariances_[:3], expected, atol=0.02)
 
 
+@pytest.mark.parametrize("kind", ["full", "spherical"])
+def test_a_code_for_missing_blurs_no_other_value(kind):
+    with pytest.warns(UserWarning, match="too few samples"):
+        model = fit(np.vstack([SMALL.data, [999_999_999, 0, 0, 0]]), 4, kind)
+    np.testing.assert_allclose(
+        model.covariances_[:3], fit(SMALL.data, 3, kind).covariances_, atol=0.02
+    )
+
+
+@pytest.mark.parametrize("kind", ["full", "diag"])
+def test_new_digits_score_as_the_old_and_fall_into_their_classes(kind):
+    data, labels = datasets.load_digits(return_X_y=True)
+    with pytest.warns(UserWarning, match="rank 61|too few"):
+        model = fit(data[::2], 10, kind)
+    assert model.score(data[1::2]) > model.score(data[::2]) - 30
+    assert adjusted_rand_score(labels, model.predict(data)) > 0.5
+
+
+@pytest.mark.parametrize("kind", ["full", "diag"])
+def test_binary_noise_takes_no_component(kind):
+    data = np.c_[SMALL.data, np.random.default_rng(0).random((600, 3)) < [0.5, 0.2, 0.03]]
+    assert adjusted_rand_score(SMALL.labels, fit(data, 3, kind).predict(data)) > 0.95
+
+
+def test_components_of_fewer_samples_than_features_still_explain_new_ones():
+    data = make_gaussians(200, 50, 3).data
+    with pytest.warns(UserWarning, match="too few samples"):
+        assert fit(data[:100]).score(data[100:]) > -120  # the truth scores −72
+
+
+def test_overlapping_clusters_on_a_line_are_split():
+    for seed in range(4):
+        data = make_gaussians(1000, 1, 4, separation=3, variation=0.8, random_state=seed).data
+        peer = mixture.GaussianMixture(4, n_init=3, random_state=0).fit(data)
+        assert fit(data, 4).score(data) > peer.score(data) - 1e-3
+
+
 @pytest.mark.parametrize("refine", [True, False])
 @pytest.mark.parametrize("kind", KINDS)
 def test_constant_and_dependent_columns_lower_the_rank(kind, refine):

@@ -157,6 +157,13 @@ def test_rounded_measurements_collapse_no_class():
     assert model.variances_.to_numpy().min() > 0.99 * 0.1**2 / 12
 
 
+def test_binary_noise_read_as_numbers_takes_no_class():
+    planted = make_views(900, 3, n_labels=[], n_columns=[1] * 6, separation=3)
+    noise = np.random.default_rng(0).random((3, 900)) < [[0.5], [0.2], [0.03]]
+    found = lt.MultiViewMixture(3, categorical=False).fit_predict([*planted.views, *noise])
+    assert adjusted_rand_score(planted.classes, found) > 0.9
+
+
 def test_a_crowd_with_few_answers_each_beats_its_majority():
     rng = np.random.default_rng(0)
     truth, skills = rng.integers(3, size=2000), rng.uniform(0, 0.9, 30)

@@ -1,10 +1,10 @@
 """The Gaussian mixture's front door."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from latent_tensor.kernels.devices import open_cpu
@@ -85,7 +85,7 @@ class GaussianMixture(Mixture, MomentModel):
         kind, refine = self.covariance_type, self._flag("refine")
         share, tol = as_tolerance(self.reg_covar, "reg_covar"), as_tolerance(self.tol)
         max_iter, rng = as_count(self.max_iter, "max_iter"), as_generator(self.random_state)
-        data = clone(self)._read(X, fitting=True, least=2)
+        data = copy(self)._read(X, fitting=True, least=2)
         _check_request(data.shape, k, kind)
         is_round = kind == "spherical" or not refine
         with open_cpu(self.n_jobs) as cpu, progress_bar("Gaussians", self.progress) as bar:

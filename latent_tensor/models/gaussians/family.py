@@ -4,8 +4,10 @@ A mixture is (weights, means, covariances), with a covariance for each component
 or tied, and (k, 1, d) if diagonal or spherical. Samples are float64 in C order.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -78,7 +80,7 @@ class Family:
                 kernels.add_statistics(samples[rows], shares, cuts, means, sums)
             return score, sums
 
-        (score, sums), *others = self.workers.map(add_up, _runs(len(samples), factors))
+        (score, sums), *others = self.workers.map(add_up, _runs(len(samples), factors.shape))
         for more_score, more_sums in others:
             score += more_score
             sums += more_sums
@@ -95,7 +97,7 @@ class Family:
                 scores[rows] = kernels.normalise(block, n)
                 shares[:, rows] = block[:, :n]
 
-        self.workers.map(fill, _runs(len(samples), factors))
+        self.workers.map(fill, _runs(len(samples), factors.shape))
         return scores, shares
 
     def from_shares(self, samples: np.ndarray, shares: np.ndarray) -> Parameters:
@@ -166,10 +168,12 @@ class Family:
         return mixture if self.least is None else self.constrained(mixture)
 
 
-def _runs(n: int, factors: np.ndarray) -> list[range]:
+@lru_cache(64)
+def _runs(n: int, shape: tuple[int, ...]) -> list[range]:
     """The first rows of blocks, in runs that depend on the sizes alone."""
-    size = padded(max(_LEAST_BLOCK, _BLOCK_CELLS // max(factors.shape)), kernels.TILE)
-    wanted = min(_MAX_RUNS, n * factors.size // _LEAST_WORK, max(2, _MAX_SUMS // factors.size))
+    size = padded(max(_LEAST_BLOCK, _BLOCK_CELLS // max(shape)), kernels.TILE)
+    cells = math.prod(shape)
+    wanted = min(_MAX_RUNS, n * cells // _LEAST_WORK, max(2, _MAX_SUMS // cells))
     length = -(-n // (1 << max(0, wanted.bit_length() - 1)))
     return [range(start, min(start + length, n), size) for start in range(0, n, length)]
 

@@ -49,7 +49,7 @@ class Problem:
         units = Units.of(data, is_round)
         samples = units.standardise(data, cpu)
         resolution, spread = Resolution.of(samples), Spread.of(samples, cpu)
-        floor = np.maximum(reg_covar * resolution.spread**2, _LEAST_FLOOR)
+        floor = max(reg_covar, _LEAST_FLOOR) * resolution.spread**2
         family, least = Family(kind, floor, cpu.workers, tick), resolution.least(len(data) / k)
         blurred = family.with_floors(floor + resolution.least(1), least)
         spread = spread if is_round else spread.evened(k)

@@ -9,7 +9,7 @@ from latent_tensor.models.gaussians.merging import merge_down
 from latent_tensor.models.gaussians.splitting import find_splits, with_splits
 from latent_tensor.models.mixtures import Ascent, Parameters
 
-_TOLERANCE, _FEW_STEPS, _MANY_STEPS = 1e-3, 8, 30
+_TOLERANCE, _FEW_STEPS, _MANY_STEPS = 3e-4, 8, 30
 _MAX_ROUNDS, _PATIENCE = 16, 3  # exchanges in all; and single ones that may fail in a row
 _LEAST_COUNT = 3  # a component of the start that draws fewer samples came from noise
 # From here, diagonal components are so much easier to fit that they often find better clusters.

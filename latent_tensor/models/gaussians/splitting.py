@@ -11,7 +11,9 @@ from latent_tensor.models.mixtures import Parameters
 
 _LABELLED_CELLS = 2**22  # shares held at a time
 _LEAST_TRIED, _TRIED_PER_FEATURE = 1024, 20  # samples on which a component's split is tried
-_POWER_STEPS, _EM_STEPS = 6, 4
+_POWER_STEPS, _TOLERANCE = 6, 3e-4
+# In few dimensions halves overlap, and EM is slow to undo the harm of a hard cut.
+_FEW_FEATURES, _LONG_STEPS, _SHORT_STEPS = 8, 12, 4
 _THREADED_CELLS = 2**14  # in a component's samples; below, threads wait for the interpreter
 
 
@@ -29,7 +31,8 @@ def find_splits(
     """The best split found for each component: in two parts, or of a rare cluster from it."""
     (n, d), k = samples.shape, len(mixture[0])
     scores, labels = _deal(samples, mixture, family, rng)
-    alone, most = replace(family, workers=Workers(1)), max(_LEAST_TRIED, _TRIED_PER_FEATURE * d)
+    alone = replace(family, workers=Workers(1), tick=lambda: None)
+    most = max(_LEAST_TRIED, _TRIED_PER_FEATURE * d)
     groups = [np.flatnonzero(labels == c) for c in range(k)]
     tried = [rng.choice(rows, most, replace=False) if len(rows) > most else rows for rows in groups]
     guess = rng.standard_normal((d,))
@@ -86,10 +89,10 @@ def _split(members: np.ndarray, count: int, family: Family, guess: np.ndarray) -
         score, halves = family.step(members, family.from_shares(members, np.array([side, ~side])))
         trials.append((score - family.optimism(n * halves[0]).sum() / n, halves))
     halves = max(trials, key=lambda trial: trial[0])[1]
-    for _ in range(_EM_STEPS):
-        score, halves = family.step(members, halves)
-    one, *two = family.optimism(n * np.r_[1, halves[0]])
-    return Split(halves, (score - before - (sum(two) - one) / n) * count)
+    n_steps = _LONG_STEPS if members.shape[1] < _FEW_FEATURES else _SHORT_STEPS
+    fit = family.climb(members, halves, _TOLERANCE, n_steps)
+    one, *two = family.optimism(n * np.append(1, fit.parameters[0]))
+    return Split(fit.parameters, (fit.score - before - (sum(two) - one) / n) * count)
 
 
 def _cuts(centred: np.ndarray, covariance: np.ndarray, guess: np.ndarray) -> list[np.ndarray]:

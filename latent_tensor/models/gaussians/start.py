@@ -18,7 +18,7 @@ _MAX_FORMED, _MAX_CUBE = 1024, 128  # the widest covariance and third moment hel
 _DEPENDENT = 1e-10  # of a column's variance, left once the others are known
 # The factor analysis: its widest covariance, its most steps, the change that ends it, and the least
 # share of a column's variance that it takes for noise.
-_MAX_EVENED, _FACTOR_STEPS, _SETTLED, _LEAST_NOISE = 256, 50, 1e-3, 1e-4
+_MAX_EVENED, _FACTOR_STEPS, _SETTLED, _LEAST_NOISE = 256, 50, 1e-2, 1e-4
 _PASSES, _MAX_STEPS, _TOLERANCE = 8, 30, 1e-3
 
 

@@ -6,13 +6,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from latent_tensor.kernels.gaussians import factorise, log_densities
+from latent_tensor.kernels.device import padded
+from latent_tensor.kernels.gaussians import add_statistics, factorise, log_densities
+from latent_tensor.kernels.lanes import LANES
 from latent_tensor.models.resolution import Resolution, raised
 
 _LOG_2PI = np.log(2 * np.pi)
-_NEGLIGIBLE = 1e-12  # a share of a row
+_NEGLIGIBLE = 1e-9  # a share of a row
 _PRIOR_ROWS = 1e-3  # of a standard normal, added to each class
-_LEAST_VARIANCE = 1e-12
+_LEAST_VARIANCE = 1e-12  # of the dense spread's square
+_ROUNDING = 1e-13  # of a mean square, lost when the squared mean is taken from it
 
 
 def guards_of(values: np.ndarray, n_classes: int) -> np.ndarray:
@@ -21,7 +24,7 @@ def guards_of(values: np.ndarray, n_classes: int) -> np.ndarray:
     The prior is slight even beside tight clusters or an outlier.
     """
     resolution = Resolution.of(values)
-    floors = resolution.least(len(values) / n_classes).clip(_LEAST_VARIANCE)
+    floors = resolution.least(len(values) / n_classes).clip(_LEAST_VARIANCE * resolution.spread**2)
     floors[~(abs(values) > 0).any(axis=0)] = 1  # else the prior would favour large classes
     return np.array([floors, _PRIOR_ROWS * resolution.spread**2])
 
@@ -61,7 +64,7 @@ class Columns:
         """The means and the variances, (columns, classes)."""
         counts, first, second = sums.reshape(3, self.width, -1)
         means = first / counts
-        return means, np.maximum(second / counts - means**2, self.floors)
+        return means, np.maximum(second / counts * (1 + _ROUNDING) - means**2, self.floors)
 
     def natural(self, sums: np.ndarray) -> np.ndarray:
         return self.coefficients(*self.moments(sums))
@@ -80,7 +83,7 @@ class Correlated(Columns):
     """One view with a covariance in each class, seen whole or not at all: (1, x)⊗(1, x)."""
 
     def __init__(self, values: np.ndarray, guards: np.ndarray) -> None:
-        self.features = np.nan_to_num(np.column_stack([values[:, 0] * 0 + 1, values]))
+        self.features = np.nan_to_num(np.column_stack([values[:, 0] * 0 + 1, values])).copy("C")
         self.width, (self.floors, self.priors) = self.features.shape[1], guards[:, :, None]
         self.size, self.cost = self.width**2, self.width**2
         self.linear = np.arange(1, self.width)
@@ -90,12 +93,12 @@ class Correlated(Columns):
         return np.array([np.einsum("ij,ij->i", values @ form, values) for form in forms])
 
     def sums(self, rows: slice, shares: np.ndarray) -> np.ndarray:
-        sums = np.empty((self.size, len(shares)))
-        for k, share in enumerate(shares):
-            members = np.flatnonzero(share > _NEGLIGIBLE)
-            values = self.features[rows][members]
-            sums[:, k] = np.dot(values.T * share[members], values).ravel()
-        return sums
+        values, k, width = self.features[rows], len(shares), padded(self.width, LANES)
+        sums, centres = np.zeros((k, 2 + width, width)), np.zeros((k, self.width))
+        add_statistics(values, shares.copy(), np.full(k, _NEGLIGIBLE), centres, sums)
+        lower = sums[:, 2 : 2 + self.width, : self.width]
+        whole = np.where(np.tri(self.width, dtype=bool), lower, lower.swapaxes(1, 2))
+        return whole.reshape(k, -1).T
 
     def prior(self) -> np.ndarray:
         return self.priors.min() * np.eye(self.width).reshape(-1, 1)
@@ -103,8 +106,8 @@ class Correlated(Columns):
     def moments(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means, (columns, classes), and the covariances, (classes, columns, columns)."""
         raw = (sums / sums[0]).T.reshape(-1, self.width, self.width)
-        means = raw[:, 0, 1:]
-        central = np.ascontiguousarray(raw[:, 1:, 1:] - means[:, None] * means[:, :, None])
+        means, squares = raw[:, 0, 1:], raw[:, 1:, 1:] * (1 + _ROUNDING * np.eye(self.width - 1))
+        central = np.ascontiguousarray(squares - means[:, None] * means[:, :, None])
         return means.T, raised(central, self.floors[:, 0].copy())
 
     @staticmethod

@@ -124,7 +124,7 @@ def _holds_labels(view: Any) -> bool:
         return True
     if view.dtype.kind == "c":
         return False
-    numbers = pd.Series(view, copy=False).to_numpy(float, na_value=np.nan)
+    numbers = view if view.dtype == float else pd.Series(view).to_numpy(float, na_value=np.nan)
     if (np.floor(numbers) < numbers).any() or np.isinf(numbers).any():
         return False
     return len(pd.factorize(numbers)[1]) <= MOST_WHOLE_FLOATS
@@ -165,21 +165,25 @@ def _as_labels(name: Hashable, view: Any) -> View:
 
 def _as_numbers(name: Hashable, view: Any) -> View:
     check_cells(view.shape, f"The continuous view {name!r}")
-    frame = pd.DataFrame(view.toarray() if sparse.issparse(view) else view, copy=False)
+    view = view.toarray() if sparse.issparse(view) else view
+    if isinstance(view, np.ndarray) and view.dtype.kind in "biuf":
+        values = view.reshape(len(view), -1).astype(float, copy=False)
+    else:
+        values = _unboxed(name, pd.DataFrame(view, copy=False))
+    if (abs(values) > _LARGEST).any():
+        raise ValueError(f"View {name!r} holds infinity, or numbers beyond {_LARGEST:g}.")
+    return View(name, _columns(view if view.ndim == 2 else values), values)
+
+
+def _unboxed(name: Hashable, frame: pd.DataFrame) -> np.ndarray:
+    kinds = {dtype.kind for dtype in frame.dtypes}
     try:
-        if any(dtype.kind in "cmM" for dtype in set(frame.dtypes)):
+        if kinds & set("cmM"):
             raise TypeError("they are complex, or times")
-        values = frame.to_numpy(na_value=np.nan, dtype=object if _boxed(frame) else float)
-        values = values.astype(float, copy=False)
+        values = frame.to_numpy(na_value=np.nan, dtype=object if "O" in kinds else float)
+        return values.astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"The continuous view {name!r} must hold real numbers: {error}. A column of labels "
             "needs a categorical view of its own."
         ) from None
-    if (abs(values) > _LARGEST).any():
-        raise ValueError(f"View {name!r} holds infinity, or numbers beyond {_LARGEST:g}.")
-    return View(name, frame.columns, values)
-
-
-def _boxed(frame: pd.DataFrame) -> bool:
-    return any(dtype.kind == "O" for dtype in set(frame.dtypes))
