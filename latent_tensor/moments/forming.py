@@ -15,7 +15,7 @@ from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.lanes import LANES
 from latent_tensor.kernels.outer_columns import add_outer_columns
 from latent_tensor.kernels.outer_rows import add_outer_rows
-from latent_tensor.kernels.sample_panels import sum_pairs
+from latent_tensor.kernels.sample_panels import PANEL, sum_pairs
 from latent_tensor.moments.packing import Layout
 from latent_tensor.moments.samples import Batch, Samples
 from latent_tensor.tensors.algebra import Matrices, once
@@ -28,7 +28,9 @@ _CPU = Cpu()
 
 def form(samples: Samples, centres: Matrices | None, with_ones: bool = False) -> np.ndarray:
     """E[(x₀ − c₀)⊗(x₁ − c₁)⊗…], where `with_ones` puts a 1 before each vector."""
-    if len(samples.shape) == 2 and samples.is_plain and not with_ones:
+    # The kernel for pairs works on whole panels, however few rows a batch has.
+    is_long = samples.n_rows >= len(samples.batches) * min(PANEL // 2, samples.shape[0] ** 2)
+    if len(samples.shape) == 2 and samples.is_plain and is_long and not with_ones:
         return form_pairs(samples, np.zeros(samples.dense_width) if centres is None else centres[0])
     if not _is_sparse(samples):
         return _from_dense(samples, centres, with_ones)

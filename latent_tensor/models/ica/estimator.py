@@ -93,14 +93,9 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentModel):
     def transform(self, X: Any) -> np.ndarray:
         """The sources, (samples, sources), in float32 for such data and else in float64."""
         data = self._read(X)
-        sources = np.empty((len(data), self.n_components_), data.dtype)
-
-        def unmix(rows: slice) -> None:
-            sources[rows] = (data[rows] - self.mean_) @ self.components_.T
-
-        with open_cpu(self.n_jobs) as device:
-            device.map_rows(unmix, data.shape)
-        return sources
+        near = self.mean_.astype(data.dtype)  # the shift restores what this rounds off
+        shift = self.components_ @ (near - self.mean_)
+        return self._affine(data, near, self.components_, shift)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The samples that sources give. Set a source's column to zero to remove it from them."""
@@ -111,9 +106,23 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentModel):
                 f"X needs a column for each of the {self.n_components_} sources, "
                 f"not {sources.shape[1]}."
             )
-        data = sources @ self.mixing_.T
-        data += self.mean_
-        return data.astype(sources.dtype, copy=False)
+        return self._affine(sources, None, self.mixing_, self.mean_)
+
+    def _affine(
+        self, data: np.ndarray, centre: np.ndarray | None, matrix: np.ndarray, shift: np.ndarray
+    ) -> np.ndarray:
+        """matrix @ (x − centre) + shift for each row x, in the type of the data."""
+        out = np.empty((len(data), len(matrix)), data.dtype)
+        right, shift = matrix.T.astype(data.dtype), shift.astype(data.dtype)
+
+        def apply(rows: slice) -> None:
+            np.matmul(data[rows] if centre is None else data[rows] - centre, right, out=out[rows])
+            if shift.any():
+                out[rows] += shift
+
+        with open_cpu(self.n_jobs) as device:
+            device.map_rows(apply, data.shape)
+        return out
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Each sample's log density. What the sources leave is spherical Gaussian noise.

@@ -8,7 +8,7 @@ import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.models.ica.likelihood import Separation, maximise
-from latent_tensor.models.ica.outliers import find_far, is_better
+from latent_tensor.models.ica.outliers import find_far, is_spoilt
 from latent_tensor.models.ica.panels import Panels
 from latent_tensor.models.ica.start import FINAL, START, by_moments
 from latent_tensor.models.ica.subspace import Subspace, find_subspace
@@ -40,20 +40,11 @@ def fit_sources(
     on_pass: Callable[[], object],
 ) -> Fit:
     """At most `most` sources of the rows of `data`."""
-
-    def separate(space: Subspace, panels: Panels) -> Fit:
-        some = subsample(panels, rng)
-        if refine:
-            start = by_moments(some, START, rng, on_pass)
-            if some.size >= _REHEARSED and panels.n_samples >= _REHEARSED * some.n_samples:
-                start = maximise(some, some, start.unmixing, on_pass)
-            found = maximise(panels, some, start.unmixing, on_pass)
-        else:
-            found = by_moments(panels, FINAL, rng, on_pass)
-        return Fit(space, found, some, panels.n_samples)
-
     space, panels = whitened(data, most, rng, device)
-    fit, kept = separate(space, panels), data
+    if not refine:
+        found = by_moments(panels, FINAL, rng, on_pass)
+        return Fit(space, found, subsample(panels, rng), len(data))
+    fit, kept = _refined(space, panels, rng, on_pass), data
     with suppress(ValueError):  # all but the far samples may be the same
         for _ in range(_MAX_ROUNDS):
             far = find_far(panels)
@@ -64,10 +55,20 @@ def fit_sources(
     # Far samples may be a source's own rare peaks. Those stay, as they do the others no harm.
     if space is fit.space or panels.size < fit.some.size:
         return fit
-    clean = separate(space, panels)
-    rival = fit.found.unmixing @ fit.space.whitening.matrix.T @ space.whitening.inverse
-    is_harmed = panels.size > fit.some.size or is_better(clean.found.unmixing, rival, clean.some)
-    return clean if is_harmed else fit
+    unmixing = fit.found.unmixing @ fit.space.whitening.matrix.T @ space.whitening.inverse
+    if panels.size > fit.some.size or is_spoilt(unmixing, subsample(panels, rng), on_pass):
+        return _refined(space, panels, rng, on_pass)
+    return fit
+
+
+def _refined(
+    space: Subspace, panels: Panels, rng: np.random.Generator, on_pass: Callable[[], object]
+) -> Fit:
+    some = subsample(panels, rng)
+    start = by_moments(some, START, rng, on_pass)
+    if some.size >= _REHEARSED and panels.n_samples >= _REHEARSED * some.n_samples:
+        start = maximise(some, some, start.unmixing, on_pass)
+    return Fit(space, maximise(panels, some, start.unmixing, on_pass), some, panels.n_samples)
 
 
 def whitened(

@@ -22,8 +22,8 @@ _QUICK_PASSES = 4  # about as many as independent sources need
 _MEAN_STEP, _PAIR_STEP = 0.005, 0.3
 # or within so many times that, and shrinking so quickly that the next need not be measured;
 _NEAR = 30
-# or, as sources that depend on one another creep on, when `_MEMORY` steps add this share.
-_LEAST_GAIN = 2e-3
+# or, as sources that depend on one another creep on, when so many steps add this share.
+_WINDOW, _LEAST_GAIN = 5, 1e-3
 # A pair's curvature is at least the first, plus the second times what independence would give.
 _LEAST_CURVATURE, _CURVATURE_SHARE = 0.02, 0.1
 _LONGEST_STEP = 0.5  # for a row of E
@@ -87,15 +87,19 @@ class Point:
 
 
 def maximise(
-    panels: Panels, some: Panels, unmixing: np.ndarray, on_pass: Callable[[], object]
+    panels: Panels,
+    some: Panels,
+    unmixing: np.ndarray,
+    on_pass: Callable[[], object],
+    most: float = np.inf,
 ) -> Separation:
-    """Climb from `unmixing`, with scores that are fitted to `some` samples as the sources clear."""
+    """Climb for up to `most` passes, fitting the scores to `some` samples as the sources clear."""
     point = Point(panels, unmixing, fit_scores(some, unmixing), False)
     memory: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
-    gains: deque[float] = deque(maxlen=_MEMORY)
+    gains: deque[float] = deque(maxlen=_WINDOW)
     rounding, travel = _ROUNDING * len(unmixing), np.zeros_like(unmixing)
     n_passes, refitted, last_length, converged = 1, 0, 0.0, False
-    while n_passes < MAX_PASSES and not converged:
+    while n_passes < min(most, MAX_PASSES) and not converged:
         step, weights = _direction(point, memory), point.weights
         errors = -panels.n_samples * step * point.gradient
         length = max(errors.mean() / _MEAN_STEP, abs(errors + errors.T).max() / _PAIR_STEP)
@@ -120,7 +124,7 @@ def maximise(
             memory.append((step, change, 1 / curvature))
         point = trial
         gains.append(gain)
-        converged = len(gains) == _MEMORY and sum(gains) < _LEAST_GAIN * point.structure + rounding
+        converged = len(gains) == _WINDOW and sum(gains) < _LEAST_GAIN * point.structure + rounding
     evidence = departures(point.means, panels.n_samples)
     return Separation(unmixing, evidence, n_passes, bool(converged))
 
