@@ -18,6 +18,7 @@ class Mixture(DensityMixin):
     """Predictions and scores, from `_posterior` and `_n_parameters`."""
 
     fit: Callable[..., Any]
+    weights_: np.ndarray
 
     def _posterior(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Check the input; give log p(x), (samples,), and p(component | x), (samples, k)."""
@@ -26,6 +27,11 @@ class Mixture(DensityMixin):
     def _n_parameters(self) -> int:
         """The free ones."""
         raise NotImplementedError
+
+    def _check_weights(self) -> None:
+        """For a model read from a file."""
+        if not ((self.weights_ > 0).all() and math.isclose(self.weights_.sum(), 1)):
+            raise ValueError("its weights are not a distribution")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each component, (samples, components). Rows sum to 1."""

@@ -11,6 +11,7 @@ _SORTED, _QUANTILES, _TIE = 1024, 64, 1e-14
 # The median gap between neighbouring quantiles of a Gaussian is a 20th of its deviation.
 _GAPS_PER_DEVIATION, _NARROWEST = 20, 1e-9
 _ROUNDED = 0.25  # of the values repeat another
+_NEUTRAL = 0.2  # with this much added, two Gaussians fit a fair coin no better than one
 _UNIFORM = 1 / 12  # the variance of a uniform distribution of width 1
 
 
@@ -55,11 +56,13 @@ class Resolution:
         return cls(spread.clip(_NARROWEST, 1), step, np.maximum(step, np.minimum(reach, spread)))
 
     def least(self, count: float) -> np.ndarray:
-        """The least variances of a component of `count` samples: rounding's, or one stray's.
-
-        With a count of 1, a spike is spread evenly over its reach.
-        """
+        """The least variances of a component of `count` samples: rounding's, or one stray's."""
         return np.maximum(_UNIFORM * self.step**2, min(_UNIFORM, 1 / count) * self.reach**2)
+
+    @property
+    def blur(self) -> np.ndarray:
+        """Variances that, once added, leave little to gain by narrowing onto tied values."""
+        return np.maximum(_NEUTRAL * self.step**2, _UNIFORM * self.reach**2)
 
 
 def raised(covariances: np.ndarray, least: np.ndarray) -> np.ndarray:

@@ -175,6 +175,18 @@ def test_a_saved_model_opens_whole(model, tmp_path):
         lt.load(tmp_path / "model.lt")
 
 
+@pytest.mark.parametrize("damage", ["weights", "covariances"])
+def test_a_file_that_holds_no_distribution_is_refused(damage, tmp_path):
+    model = lt.load(Path(__file__).parents[1] / "storage" / "multi_view_mixture_v1.lt")
+    if damage == "weights":
+        model.weights_ = 5 * model.weights_
+    else:
+        model._spreads[3] = model._spreads[3] + 99 * (1 - np.eye(2))
+    model.save(tmp_path / "model.lt")
+    with pytest.raises(ValueError, match=f"its {damage} are not"):
+        lt.load(tmp_path / "model.lt")
+
+
 def test_the_first_file_format_still_opens():
     model = lt.load(Path(__file__).parents[1] / "storage" / "multi_view_mixture_v1.lt")
     row = {"vote": ["yes"], "owns": [True], "age": [0.5], "place": [[0.1, -0.2]]}

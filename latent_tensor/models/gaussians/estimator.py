@@ -166,8 +166,8 @@ class GaussianMixture(Mixture, MomentModel):
     def _check_loaded(self) -> None:
         k, d = self.means_.shape
         shapes = {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}
-        is_distribution = self.weights_.min() > 0 and abs(self.weights_.sum() - 1) < 1e-8
-        if self.covariances_.shape != shapes[self._kind] or not is_distribution:
+        self._check_weights()
+        if self.covariances_.shape != shapes[self._kind]:
             raise ValueError("its arrays are not those of a mixture")
         with np.errstate(all="ignore"):
             _, mixture, floor = self._standardised()

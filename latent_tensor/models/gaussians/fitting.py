@@ -51,7 +51,7 @@ class Problem:
         resolution, spread = Resolution.of(samples), Spread.of(samples, cpu)
         floor = max(reg_covar, _LEAST_FLOOR) * resolution.spread**2
         family, least = Family(kind, floor, cpu.workers, tick), resolution.least(len(data) / k)
-        blurred = family.with_floors(floor + resolution.least(1), least)
+        blurred = family.with_floors(floor + resolution.blur, least)
         spread = spread if is_round else spread.evened(k)
         return cls(units, samples, spread, k, family.with_floors(floor, least), blurred, cpu)
 

@@ -14,6 +14,7 @@ from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.base import MomentModel
 from latent_tensor.models.mixtures import Mixture
 from latent_tensor.models.progress import progress_bar
+from latent_tensor.models.resolution import raised
 from latent_tensor.models.views.fitting import Design, fit_views
 from latent_tensor.models.views.profiles import Profiles, variances
 from latent_tensor.models.views.reading import read_again, read_views, split_views
@@ -173,15 +174,18 @@ class MultiViewMixture(Mixture, MomentModel):
         return self._profiles.n_parameters()
 
     def _check_loaded(self) -> None:
+        self._check_weights()
         parts = zip(self.views_, self._labels, self._centres, self._spreads, strict=True)
         for _, labels, centre, spread in parts:
             shape = len(self.weights_), len(labels)
             spreads = shape, (*shape, len(labels))
             if centre.shape != shape or (spread is not None and spread.shape not in spreads):
                 raise ValueError("its arrays disagree in shape")
-            positive = centre if spread is None else variances(spread)
-            if not ((positive > 0).all() and (self.weights_ > 0).all()):
+            if not ((centre if spread is None else variances(spread)) > 0).all():
                 raise ValueError("its probabilities or variances are not positive")
+        for spread in self.covariances_.values():
+            if not np.array_equal(raised(spread, np.zeros(spread.shape[1])), spread):
+                raise ValueError("its covariances are not positive definite")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
