@@ -97,41 +97,30 @@ def _from_random(planted, seed, cores):
         return refine_with_offers(signals, n_filters, propose, rounds).filters
 
 
-def find_beats(model, signal):
-    """Events of a third of the usual largest height in 2 s, and the highest within 250 ms."""
-    events, profiles = model.events(signal), np.linalg.norm(model.components_, axis=2)
-    kinds = events["filter"].to_numpy()
-    times = events["time"] + profiles.argmax(axis=1)[kinds] - profiles.shape[1] // 2
-    heights = np.zeros(len(signal))
-    tops = abs(events["amplitude"]) * profiles.max(axis=1)[kinds]
-    np.maximum.at(heights, times.clip(0, len(signal) - 1), tops)
-    usual = np.median(np.maximum.reduceat(heights, np.arange(0, len(signal), 2 * _RATE)))
-    return find_peaks(heights, height=usual / 3, distance=_RATE // 4)[0], len(events)
+def find_beats(heights):
+    """The rule in docs/convolution.md, which uses no labels."""
+    usual = np.median(np.maximum.reduceat(heights, np.arange(0, len(heights), 2 * _RATE)))
+    return find_peaks(heights, height=usual / 3, distance=_RATE // 4)[0]
 
 
 def heartbeats(options):
-    """Raw converter values. The first row of each record has the default sizes."""
-    for name in "100", "208_excerpt":
-        record = _record(name)
-        signal = record["signal"]
-        _fit(signal[:5000], 2, 32, options.cores).transform(signal[:5000])
-        for sizes in (4, 32), (1, 32), (2, 64), (8, 64), (4, 128), (3, 256):
-            fitting, model = timed(_fit, signal, *sizes, options.cores)
-            coding, (beats, n_events) = timed(find_beats, model, signal)
-            scores = dict.fromkeys(["labelled", "found", "false"], "")
-            if "beat_sample" in record:  # beats are too far apart for two to claim one label
-                near = abs(beats[:, None] - record["beat_sample"]) <= _MATCH
-                found = min(near.any(axis=0).sum(), near.any(axis=1).sum())
-                scores = {"labelled": near.shape[1], "found": found, "false": len(beats) - found}
-            yield {
-                "record": name,
-                "filters, length": sizes,
-                "events": n_events,
-                "beats": len(beats),
-                **scores,
-                "fit, s": fitting,
-                "code, s": coding,
-            }
+    """Raw converter values. The first row has the default sizes. The last is a control."""
+    record = _record("100")
+    signal, labels = record["signal"], record["beat_sample"]
+    _fit(signal[:5000], 2, 32, options.cores).transform(signal[:5000])
+
+    def scores(heights):  # beats are too far apart for two to claim one label
+        near = abs(find_beats(heights)[:, None] - labels) <= _MATCH
+        found = min(near.any(axis=0).sum(), near.any(axis=1).sum())
+        return {"labelled": len(labels), "found": found, "false": len(near) - found}
+
+    for sizes in (4, 32), (1, 32), (2, 64), (8, 64), (4, 128):
+        fitting, model = timed(_fit, signal, *sizes, options.cores)
+        coding, activations = timed(model.transform, signal)
+        costs = {"events": activations.nnz, "fit, s": fitting, "code, s": coding}
+        yield {"filters, length": sizes} | scores(abs(activations).max(axis=1).toarray()) | costs
+    slopes = np.linalg.norm(np.diff(signal, axis=0), axis=1)
+    yield {"filters, length": "the signal's slope"} | scores(slopes) | dict.fromkeys(costs, "")
 
 
 def _trace(solver, watch, limit):
@@ -150,12 +139,23 @@ def _trace(solver, watch, limit):
     return seconds[1:]
 
 
+def _plan(solver, cores):
+    """Have sporco plan its FFTs, and keep the faster of one thread and all."""
+    import sporco.fft
+
+    seconds = {}
+    for threads in {1, cores}:
+        sporco.fft.pyfftw_threads = threads
+        watch = partial(next, iter([False, False, False, True]))
+        steps = _trace(solver, watch, math.inf)
+        seconds[threads] = np.diff(steps).min()
+    sporco.fft.pyfftw_threads = min(seconds, key=seconds.get)
+
+
 def _learner(signal, n_filters, length, penalty, method, rho, step, cores, margin=0):
     """sporco's learner in float32, with its FFTs planned. `step` is its filter update's setting."""
-    import sporco.fft
     from sporco.dictlrn.cbpdndl import ConvBPDNDictLearn
 
-    sporco.fft.pyfftw_threads = cores
     start = np.random.default_rng(1).standard_normal((length, signal.shape[1], n_filters))
     start[:margin] = start[length - margin :] = 0
     start, signal = start.astype(np.float32).squeeze(), signal.astype(np.float32).squeeze()
@@ -167,7 +167,7 @@ def _learner(signal, n_filters, length, penalty, method, rho, step, cores, margi
         chosen = ConvBPDNDictLearn.Options({"MaxMainIter": 10**4, **settings}, **methods)
         return ConvBPDNDictLearn(start, signal, penalty, chosen, **methods, dimN=1, dimK=0)
 
-    _trace(solver, lambda _: True, 0)
+    _plan(solver, cores)
     return solver
 
 
@@ -270,10 +270,8 @@ def recordings(options, cases=(("100", 2**16), ("208_excerpt", 2**16))):
 
 def coder(options):
     """Seconds until sporco's coder, on our filters, has 1.1 × our error and 5 × our events."""
-    import sporco.fft
     from sporco.admm.cbpdn import ConvBPDN
 
-    sporco.fft.pyfftw_threads = options.cores
     for name, settings in PLANTED.items():
         truth = lt.datasets.make_convolutions(**settings, random_state=11)
         (signal,), best = truth.signals, (math.inf, "", "")
@@ -300,7 +298,7 @@ def coder(options):
                 states.append((*(now := state(solver)), np.all(np.less_equal(now, goal))))
                 return states[-1][2]
 
-            _trace(solver, watch, 0)
+            _plan(solver, options.cores)
             seconds = _trace(solver, watch, min(12 * ours, best[0]))[-1]
             best = min(best, (seconds, *states[-1][:2])) if states[-1][2] else best
         yield {

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from sklearn.base import clone
 
 import latent_tensor as lt
@@ -101,6 +102,56 @@ def test_an_offset_and_wander_go_into_the_baseline(model, planted):
     fitted = clone(model).fit(signal)
     assert cosines(planted.filters, fitted).min() > 0.999
     assert np.std(fitted.drift(signal) + fitted.offset_ - wander) < 0.02
+
+
+BACKGROUNDS = {
+    "hum": lambda t, noise: 0.3 * np.sin(0.87 * t) + 0.1 * np.sin(2.61 * t),
+    "coloured": lambda t, noise: lfilter([0.06], [1, -0.9], noise, axis=0),
+    "one noisy channel": lambda t, noise: [0.2, 0] * noise,
+}
+
+
+@pytest.mark.parametrize("name", BACKGROUNDS)
+def test_a_background_that_is_not_white_takes_no_filter_and_no_events(name, planted, tmp_path):
+    noise = np.random.default_rng(1).standard_normal((12_000, 2))
+    background = BACKGROUNDS[name](np.arange(12_000)[:, None], noise)
+    parts = np.split(planted.signals[0] + background + 5, [7000, 7003])
+    model = lt.ConvolutionalCoding(3, 16).fit(parts)
+    assert cosines(planted.filters, model).min() > 0.99
+    model.save(tmp_path / "model.lt")
+    events = lt.load(tmp_path / "model.lt").events(parts)
+    assert len(events) == pytest.approx(planted.activations[0].nnz, rel=0.15)
+    assert abs(events["amplitude"]).min() >= model.threshold_
+    rebuilt = np.vstack(model.inverse_transform(model.transform(parts)))
+    assert np.sqrt(np.mean((rebuilt - 5 - planted.signals[0]) ** 2)) < 0.04
+
+
+def test_a_regular_train_of_events_is_not_taken_for_hum(model):
+    activations = np.zeros((12_000, 3))
+    activations[50::100, 0] = 1
+    noise = np.random.default_rng(0).normal(0, 0.02, (12_000, 2))
+    fitted = lt.ConvolutionalCoding(1, 16).fit(model.inverse_transform(activations) + noise)
+    assert cosines(model.components_[:1], fitted)[0] > 0.999 and len(fitted.noise_taps_) == 1
+
+
+@pytest.mark.parametrize("common", [0, 2000])
+def test_patterns_too_rare_for_the_sample_are_found(model, common):
+    rng, activations = np.random.default_rng(0), np.zeros((400_000, 3))
+    for which, count in enumerate([15 + common, 15 + common, 15]):
+        activations[rng.integers(400_000, size=count), which] = 1
+    signal = model.inverse_transform(activations) + rng.normal(0, 0.02, (400_000, 2))
+    assert cosines(model.components_, clone(model).fit(signal)).min() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("noise_taps_", np.ones(2)), ("noise_mixing_", np.zeros((2, 2))), ("amplitude_", -1.0)],
+)
+def test_a_damaged_file_is_refused(model, name, value, tmp_path):
+    setattr(damaged := pickle.loads(pickle.dumps(model)), name, value)
+    damaged.save(tmp_path / "model.lt")
+    with pytest.raises(ValueError, match="damaged"):
+        lt.load(tmp_path / "model.lt")
 
 
 def test_an_artefact_is_named_and_takes_no_filter(model, planted):

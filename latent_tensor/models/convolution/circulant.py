@@ -3,6 +3,8 @@
 Padding to twice the length makes each circulant product the exact linear one.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import fft
 
@@ -13,7 +15,8 @@ _TAPER = 2e-3  # the share of a filter's energy that may be lost to keep it cent
 class Frames:
     """The spectra of overlapping frames of a signal, for products with all its windows.
 
-    Values by position have the shape (hop, frames, filters): position = frame × hop + row.
+    Values by position have the shape (size, filters, frames): position = frame × hop + row. The
+    rows from `hop` on are zero.
     """
 
     def __init__(self, values: np.ndarray, length: int) -> None:
@@ -22,18 +25,25 @@ class Frames:
         n_frames = max(1, -(-(len(values) - length + 1) // self.hop))
         padded = np.zeros((n_frames * self.hop + length - 1, values.shape[1]), np.float32)
         padded[: len(values)] = values
-        frames = np.lib.stride_tricks.sliding_window_view(padded, self.size, axis=0)[:: self.hop]
-        self.spectra = fft.rfft(frames.transpose(2, 0, 1), axis=0)
+        row, column = padded.strides
+        shape, strides = (self.size, values.shape[1], n_frames), (row, column, self.hop * row)
+        self.spectra = fft.rfft(np.ndarray(shape, np.float32, padded, strides=strides), axis=0)
 
     def responses(self, spectra: np.ndarray) -> np.ndarray:
         """Each window's product with the filters whose `filter_spectra` these are."""
-        products = self.spectra @ spectra if spectra.shape[1] > 1 else self.spectra * spectra
-        return fft.irfft(products, self.size, axis=0)[: self.hop]
+        products = spectra @ self.spectra if spectra.shape[2] > 1 else spectra * self.spectra
+        responses = fft.irfft(products, self.size, axis=0)
+        responses[self.hop :] = 0
+        return responses
 
     def weighted_windows(self, weights: np.ndarray) -> np.ndarray:
         """Σ weight × window for each filter: the transpose of `responses`."""
-        spectra = fft.rfft(weights, self.size, axis=0).conj().transpose(0, 2, 1) @ self.spectra
+        spectra = (fft.rfft(weights, axis=0) @ self._adjoint).conj()
         return fft.irfft(spectra, self.size, axis=0)[: self.length].transpose(1, 0, 2)
+
+    @cached_property
+    def _adjoint(self) -> np.ndarray:
+        return self.spectra.conj().mT
 
 
 def frame_size(length: int) -> int:
@@ -41,8 +51,8 @@ def frame_size(length: int) -> int:
 
 
 def filter_spectra(filters: np.ndarray) -> np.ndarray:
-    """(frequencies, channels, filters), conjugate."""
-    turned = filters.transpose(1, 2, 0).astype(np.float32)
+    """(frequencies, filters, channels), conjugate."""
+    turned = np.ascontiguousarray(filters.transpose(1, 0, 2), np.float32)
     return fft.rfft(turned, frame_size(filters.shape[1]), axis=0).conj()
 
 
@@ -110,9 +120,8 @@ def unit(filters: np.ndarray) -> np.ndarray:
 
 def best_starts(filters: np.ndarray, length: int) -> np.ndarray:
     """Where the `length` steps start that hold most of each filter, as centrally as may be."""
-    taper = 1 - _TAPER * np.linspace(-1, 1, length) ** 2
-    energies = np.lib.stride_tricks.sliding_window_view((filters**2).sum(axis=2), length, axis=1)
-    return np.einsum("lst,t->ls", energies, taper).argmax(axis=1)
+    taper = 1 - _TAPER * ((2 * np.arange(length) + 1) / length - 1) ** 2
+    return np.array([np.correlate(each, taper).argmax() for each in (filters**2).sum(axis=2)])
 
 
 def crop(filters: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Sparse activations for given filters."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,6 @@ from latent_tensor.models.convolution.circulant import Frames, filter_spectra, o
 from latent_tensor.models.convolution.signals import Signals
 
 _BLOCK_CELLS, _LEAST_BLOCK = 2**17, 64  # a block stays in cache, and holds so many filter lengths
-_MARGIN = 3  # filter lengths that a block codes beyond its own steps, to agree with its neighbours
 _KNOT_LENGTHS, _LEAST_KNOT = 4, 64  # filter lengths, and steps, between knots of the drift
 _FIRST_SHARE, _STEP, _MOST_RATIO = 3, 2.5, 1e4  # of the thresholds that lead down to the last
 
@@ -40,6 +39,13 @@ class Events:
         signal = np.searchsorted(signals.starts, positions, "right") - 1
         return signal, positions - signals.starts[signal], kinds
 
+    def unwhitened(self, signals: Signals, n_lags: int, gains: np.ndarray) -> "Events":
+        """From the cells and units of filters that a whitening made longer, and scaled."""
+        positions, kinds = np.divmod(self.cells, len(gains))
+        starts = signals.starts + n_lags * np.arange(len(signals.starts))
+        moves = (np.searchsorted(starts, positions, "right") - 1) * n_lags * len(gains)
+        return Events(self.cells - moves, (self.amplitudes / gains[kinds]).astype(np.float32))
+
     def add_to(self, values: np.ndarray, filters: np.ndarray) -> np.ndarray:
         flat = np.ascontiguousarray(filters.reshape(len(filters), -1), np.float32)
         add_events(self.cells, self.amplitudes, flat, values)
@@ -49,7 +55,7 @@ class Events:
 def encode(
     signals: Signals, filters: np.ndarray, threshold: float, workers: Workers, amplitude: float = 0
 ) -> tuple[Events, Signals]:
-    """The events over `threshold` for unit filters, and the signals less their drift.
+    """The events over `threshold` for unit filters, and the signals less most of their drift.
 
     The threshold comes down in steps from near the usual `amplitude`. The drift then settles before
     small events can stand in for it.
@@ -58,7 +64,6 @@ def encode(
     ratio = min(max(amplitude / threshold / _FIRST_SHARE, _STEP), _MOST_RATIO)
     for cut in np.geomspace(ratio * threshold, threshold, 1 + math.ceil(math.log(ratio, _STEP))):
         events, _ = pursuit.improve(residual(signals, filters, events), events, cut)
-    residual(signals, filters, events)
     return events, signals
 
 
@@ -71,11 +76,11 @@ def residual(signals: Signals, filters: np.ndarray, events: Events) -> Signals:
 
     It is zero between signals, so that an event may reach past an end at no cost.
     """
-    values, length = events.add_to(signals.values.copy(), -filters), signals.filter_length
-    values[signals.gaps] = 0
+    left, length = signals.copy(), signals.filter_length
+    events.add_to(left.values, -filters)[signals.gaps] = 0
     first = signals.starts + length // 2
-    subtract_drift(values, signals.values, first, signals.lengths, knot_spacing(length))
-    return replace(signals, values=values)
+    subtract_drift(left.values, signals.values, first, signals.lengths, knot_spacing(length))
+    return left
 
 
 class Pursuit:
@@ -86,15 +91,7 @@ class Pursuit:
         self._spectra, self._workers = filter_spectra(filters), workers
         table = overlaps(filters, filters).transpose(1, 0, 2)
         self._table = np.ascontiguousarray(table, np.float32).reshape(len(filters), -1)
-        size = max(_BLOCK_CELLS // len(filters), _LEAST_BLOCK * length)
-        signal, first, stop = signals.pieces(size)
-        starts, lengths = signals.starts[signal, None], signals.lengths[signal, None]
-        own = starts + np.stack([first, stop], axis=1)
-        coded = (own + _MARGIN * length * np.array([-1, 1])).clip(starts, starts + lengths)
-        # Whole signals share a block; a piece of a longer one has its own.
-        alone = lengths[:, 0] > size
-        cuts = np.flatnonzero((np.diff(starts[:, 0] // size) > 0) | alone[1:] | alone[:-1]) + 1
-        self._blocks = list(zip(np.split(own, cuts), np.split(coded, cuts), strict=True))
+        self._blocks = signals.blocks(max(_BLOCK_CELLS // len(filters), _LEAST_BLOCK * length))
 
     def improve(self, left: Signals, events: Events, threshold: float) -> tuple[Events, float]:
         """Better events than those which left this residual, and the new residual's noise level.
@@ -107,7 +104,7 @@ class Pursuit:
             start, end = block[1][0, 0], block[1][-1, 1]
             own, coded = ((ranges - start) * n_filters for ranges in block)
             frames = Frames(left.values[start : end + length - 1], length)
-            responses = frames.responses(self._spectra).transpose(1, 0, 2).ravel()
+            responses = frames.responses(self._spectra)[: frames.hop].transpose(2, 0, 1).ravel()
             codes, offset = np.zeros_like(responses), start * n_filters
             known = slice(*np.searchsorted(events.cells, [offset, end * n_filters]))
             codes[events.cells[known] - offset] = events.amplitudes[known]

@@ -1,15 +1,14 @@
 """The third and fourth cumulants of a signal's windows, whitened and kept implicit."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.linalg import solve_toeplitz, solveh_banded
+from scipy.linalg import solve_toeplitz
 
 from latent_tensor.kernels.threads import Workers
 from latent_tensor.linalg import whiten
 from latent_tensor.models.convolution.circulant import Frames, filter_spectra
+from latent_tensor.models.convolution.colour import Colour
 from latent_tensor.models.convolution.signals import Signals, runs
 
 _BLOCK_STEPS = 3 * 2**13  # for one channel: threads lose on smaller blocks
@@ -17,30 +16,8 @@ _MOST_LAGS = 8  # of the whitening in time
 _FLOOR = 0.1  # of the mean power, added before whitening so that noise is not raised to the signal
 
 
-@dataclass(frozen=True)
-class Whitened:
-    """Signals after a mixing of their channels and one short filter in time.
-
-    Attributes:
-        values: (rows, rank), of unit variance.
-        unmixing: (rank, channels), the way back.
-        taps: The filter in time. Its output is a convolution model again, with longer filters.
-    """
-
-    values: np.ndarray
-    unmixing: np.ndarray
-    taps: np.ndarray
-
-    def undo(self, filters: np.ndarray) -> np.ndarray:
-        """The filters of the signals themselves, shorter by the lags of `taps`."""
-        n_lags = len(self.taps) - 1
-        sides = sliding_window_view(filters @ self.unmixing, n_lags + 1, axis=1) @ self.taps
-        bands = np.correlate(self.taps, self.taps, "full")[n_lags:, None].repeat(sides.shape[1], 1)
-        solved = solveh_banded(bands, np.hstack(list(sides)), lower=True)
-        return np.stack(np.hsplit(solved, len(filters)))
-
-
-def whitened(signals: Signals, n_lags: int) -> Whitened:
+def whitened(signals: Signals, n_lags: int) -> tuple[np.ndarray, Colour]:
+    """The values with unit variance and a flatter spectrum, and the map that gave them."""
     values = signals.values.astype(float)
     values -= values.sum(axis=0) / signals.n_steps
     values[signals.gaps] = 0
@@ -55,7 +32,7 @@ def whitened(signals: Signals, n_lags: int) -> Whitened:
     for lag in range(1, n_lags + 1):
         filtered[lag:] += taps[lag] * values[:-lag]
     filtered /= np.sqrt(np.vdot(filtered, filtered) / (signals.n_steps * len(identity)))
-    return Whitened(filtered.astype(np.float32), channels.inverse.T, taps)
+    return filtered.astype(np.float32), Colour(taps, channels.matrix)
 
 
 class WindowCumulants:
@@ -78,7 +55,7 @@ class WindowCumulants:
             part = outside[start : start + size]
             frames = Frames(self.values[start : start + len(part) + width - 1], width)
             mask = np.append(part, np.ones(-len(part) % frames.hop, bool))
-            self._blocks.append((frames, mask.reshape(-1, frames.hop).T))
+            self._blocks.append((frames, np.nonzero(mask.reshape(-1, frames.hop).T)))
 
     def along(self, filters: np.ndarray) -> np.ndarray:
         """T(I, f, f) and T(I, f, f, f) for each filter f: (2, filters, width, channels).
@@ -87,13 +64,15 @@ class WindowCumulants:
         """
         spectra = filter_spectra(filters)
 
-        def sums(block: tuple[Frames, np.ndarray]) -> np.ndarray:
-            frames, mask = block
+        def sums(block: tuple[Frames, tuple[np.ndarray, ...]]) -> np.ndarray:
+            frames, (rows, columns) = block
             responses = frames.responses(spectra)
-            responses[mask] = 0
+            responses[rows, :, columns] = 0
+            n_windows = max(frames.hop * responses.shape[2] - len(rows), 1)
             squares = responses * responses
             third = frames.weighted_windows(squares)
-            squares -= 3 * squares.sum(axis=0).sum(axis=0) / max(int((~mask).sum()), 1)
-            return np.array([third, frames.weighted_windows(squares * responses)], float)
+            squares -= 3 * squares.sum(axis=0).sum(axis=1, keepdims=True) / n_windows
+            squares *= responses
+            return np.array([third, frames.weighted_windows(squares)], float)
 
         return np.sum(self._workers.map(sums, self._blocks), axis=0) / len(self.positions)

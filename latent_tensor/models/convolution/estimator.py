@@ -12,10 +12,12 @@ from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.base import MomentModel
-from latent_tensor.models.convolution.coding import Events, encode
+from latent_tensor.models.convolution.circulant import norms, unit
+from latent_tensor.models.convolution.coding import Events, encode, residual
+from latent_tensor.models.convolution.colour import MOST_LAGS, Colour
 from latent_tensor.models.convolution.fitting import fit_filters
 from latent_tensor.models.convolution.notes import notes_on
-from latent_tensor.models.convolution.preparing import check_sizes, prepare
+from latent_tensor.models.convolution.preparing import check_limits, check_sizes, prepare
 from latent_tensor.models.convolution.reading import (
     Batch,
     as_activations,
@@ -44,14 +46,17 @@ class ConvolutionalCoding(
     Args:
         filter_length: In steps. It should span the longest pattern.
         threshold: The least amplitude of an event, in the signals' units. By default it follows
-            from the noise.
+            from the noise, which may then be coloured.
         refine: False gives the pure moment estimator.
 
     Attributes:
         components_: (filters, filter_length, channels), of unit norm, by falling energy. Each has
             the sign that makes its amplitudes' third moment positive.
         offset_: (channels,), the mean baseline.
-        noise_: The noise level: the standard deviation of an amplitude where nothing happens.
+        noise_taps_, noise_mixing_: The filter in time, and the mixing of the channels, that make
+            the noise white. They are [1] and the identity where it is white already.
+        noise_: The standard deviation of an amplitude where nothing happens. In coloured noise
+            this and `threshold_` are those of the filter that stands out best.
         threshold_: The least amplitude of an event.
         amplitude_: The usual amplitude, among the events that hold the energy.
     """
@@ -59,6 +64,8 @@ class ConvolutionalCoding(
     _SAVED: ClassVar = {
         "components_": "kld",
         "offset_": "d",
+        "noise_taps_": "t",
+        "noise_mixing_": "dd",
         **dict.fromkeys(["noise_", "threshold_", "amplitude_", "n_iter_", "converged_"]),
     }
 
@@ -88,22 +95,26 @@ class ConvolutionalCoding(
         if self.threshold is not None and not as_tolerance(self.threshold, "threshold"):
             raise ValueError("threshold must be above 0, or None to follow the noise.")
         refine, rng = self._flag("refine"), as_generator(self.random_state)
-        reader = ConvolutionalCoding()  # so that a failed fit leaves this model as it was
-        batch = read_batch(X, partial(reader._read, fitting=True))
-        check_sizes(batch, n_filters, length)
-        data = prepare(batch, length)
-        signals, scale = data.signals, data.scale
-        cut = None if self.threshold is None else float(self.threshold) / scale
-        with open_cpu(self.n_jobs) as cpu, progress_bar("Filters", self.progress) as bar:
-            found = fit_filters(signals, n_filters, cut, refine, rng, cpu.workers, bar.update)
+        with self._all_or_nothing():
+            batch = read_batch(X, partial(self._read, fitting=True))
+            check_sizes(batch, n_filters, length)
+            data = prepare(batch, length)
+            signals, scale = data.signals, data.scale
+            cut = None if self.threshold is None else float(self.threshold) / scale
+            with open_cpu(self.n_jobs) as cpu, progress_bar("Filters", self.progress) as bar:
+                found, colour = fit_filters(
+                    signals, n_filters, cut, refine, rng, cpu.workers, bar.update
+                )
         cut = cut or noise_levels(n_filters, CODING) * found.noise
-        self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.update({k: v for k, v in vars(reader).items() if k.endswith("_in_")})
         self.components_, self.offset_ = found.filters, data.mean + scale * found.offset
+        self.noise_taps_, self.noise_mixing_ = colour.taps, colour.mixing
         self.noise_, self.threshold_ = scale * found.noise, scale * cut
         self.amplitude_ = scale * found.events.usual_amplitude
         self.n_iter_, self.converged_ = found.n_rounds, found.converged
-        return self._tell(notes_on(found, batch, cut, data.n_clipped))
+        thresholds = (
+            np.full(n_filters, cut) if colour.is_white else cut / colour.gains(found.filters)
+        )
+        return self._tell(notes_on(found, batch, thresholds, data.n_clipped))
 
     def transform(self, X: Any) -> Any:
         """Sparse (steps, filters) activations, or a list of them for several signals.
@@ -132,7 +143,8 @@ class ConvolutionalCoding(
 
     def drift(self, X: Any) -> Any:
         """The baseline less `offset_`. With the inverse transform it adds up to X, less noise."""
-        batch, _, signals = self._encode(X)
+        batch, events, signals = self._encode(X)
+        residual(signals, self.components_, events)
         steady = signals.values[signals.rows].astype(float) * self.threshold_
         drift = batch.steps - self.offset_ - steady
         return drift if batch.single else np.split(drift, batch.lengths.cumsum()[:-1])
@@ -148,13 +160,25 @@ class ConvolutionalCoding(
             )
         signals = Signals.pack(steps, batch.lengths, self.components_.shape[1])
         amplitude = self.amplitude_ / self.threshold_
+        colour, filters = Colour(self.noise_taps_, self.noise_mixing_), self.components_
         with open_cpu(self.n_jobs) as cpu:
-            return batch, *encode(signals, self.components_, 1.0, cpu.workers, amplitude)
+            if colour.is_white:
+                return batch, *encode(signals, filters, 1.0, cpu.workers, amplitude)
+            white, longer = colour.of_signals(signals), colour.of_filters(filters)
+            events, _ = encode(white, unit(longer), 1.0, cpu.workers, amplitude)
+        return batch, events.unwhitened(signals, colour.n_lags, norms(longer)), signals
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
     def _check_loaded(self) -> None:
-        if not (self.components_.size and self.threshold_ > 0 and self.amplitude_ >= 0):
+        filters, colour = self.components_, Colour(self.noise_taps_, self.noise_mixing_)
+        if not (filters.size and 0 < self.threshold_ < np.inf and 0 <= self.amplitude_ < np.inf):
             raise ValueError("it has no filters or no threshold")
+        check_limits(*filters.shape)
+        if colour.n_lags not in range(0, MOST_LAGS + 1, 2):
+            raise ValueError("its noise has a wrong number of taps")
+        gains = colour.gains(filters)
+        if not (np.allclose(norms(filters), 1) and gains.min() > 0 and np.isclose(gains.max(), 1)):
+            raise ValueError("its filters are not of unit norm")

@@ -12,7 +12,7 @@ from latent_tensor.models.convolution.refine import MAX_ROUNDS, Learnt
 _SKEWED, _SAME = 0.5, 0.999  # of Σa³ to Σ|a|³; and a cosine
 
 
-def notes_on(found: Learnt, batch: Batch, threshold: float, n_clipped: int) -> Iterator[str]:
+def notes_on(found: Learnt, batch: Batch, thresholds: np.ndarray, n_clipped: int) -> Iterator[str]:
     n_filters, n_channels = len(found.filters), batch.steps.shape[1]
     if batch.single and n_channels > len(batch.steps):
         yield (
@@ -21,7 +21,7 @@ def notes_on(found: Learnt, batch: Batch, threshold: float, n_clipped: int) -> I
         )
     if n_clipped:
         yield f"{n_clipped:,} values lie far outside all others, and were clipped for learning."
-    strong = abs(found.events.amplitudes) > threshold
+    strong = abs(found.events.amplitudes) > thresholds[found.events.cells % n_filters]
     kinds, cubes = found.events.cells[strong] % n_filters, found.events.amplitudes[strong] ** 3
     counts, third, most = (np.bincount(kinds, x, n_filters) for x in (None, cubes, abs(cubes)))
     if (rare := np.flatnonzero(counts < FEW_EVENTS)).size:

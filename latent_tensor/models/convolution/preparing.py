@@ -29,6 +29,10 @@ def check_sizes(batch: Batch, n_filters: int, length: int) -> None:
             f"filter_length is {length:,}, and the longest signal has {longest:,} samples. "
             "A signal's shape is (steps, channels); pass several as a list of arrays."
         )
+    check_limits(n_filters, length, n_channels)
+
+
+def check_limits(n_filters: int, length: int, n_channels: int) -> None:
     for what, size, most in (
         ("The number of channels", n_channels, _MAX_CHANNELS),
         ("n_filters² × filter_length", n_filters**2 * length, _MAX_PAIRS),

@@ -61,7 +61,7 @@ def alternate(
         threshold: Where to end, in place of the one that the noise level gives.
         known: A fit of the filters to a sample, whose noise level is then the first.
     """
-    n_filters, size = n_filters or len(filters), signals.n_steps * signals.values.shape[1]
+    n_filters, size = n_filters or len(filters), signals.n_steps * signals.n_channels
     total, levels = signals.values.sum(axis=0, dtype=float), noise_levels(n_filters, LEARNING)
     rounding = _ROUNDING * float(abs(signals.values).max())
     if known:

@@ -1,11 +1,13 @@
 """Signals of unequal length, end to end in one array."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+_MARGIN = 3  # filter lengths that a block codes beyond its own steps, to agree with its neighbours
 _PIECE = 32  # filter lengths in each piece of a sample
 
 
@@ -55,12 +57,19 @@ class Signals:
             self.starts[:, None] + offsets + self.lengths[:, None] * (offsets >= centre)
         ).ravel()
 
-    @property
+    @cached_property
     def n_steps(self) -> int:
         return int(self.lengths.sum())
 
+    @property
+    def n_channels(self) -> int:
+        return self.values.shape[1]
+
     def copy(self) -> Self:
-        return replace(self, values=self.values.copy())
+        """With values of its own. It shares the layout, which is then worked out only once."""
+        twin = copy.copy(self)
+        vars(twin).update(values=self.values.copy(), gaps=self.gaps, starts=self.starts)
+        return twin
 
     def sample(self, n_steps: int) -> Self:
         """Evenly spread pieces, of about so many steps in all."""
@@ -71,6 +80,32 @@ class Signals:
         lengths = (stop - first)[chosen]
         rows = runs((self.starts[signal] + first)[chosen] + self.filter_length // 2, lengths)
         return self.pack(self.values[rows], lengths, self.filter_length)
+
+    def around(self, rows: np.ndarray, radius: int) -> Self:
+        """The steps within `radius` of these rows of `values`, each unbroken run as a signal."""
+        near = np.zeros(len(self.values), bool)
+        near[(rows[:, None] + np.arange(-radius, radius)).clip(0, len(near) - 1)] = True
+        near[self.gaps] = False
+        edges = np.flatnonzero(np.diff(near, prepend=False, append=False))
+        return self.pack(self.values[near], edges[1::2] - edges[::2], self.filter_length)
+
+    def joined(self, other: Self) -> Self:
+        values, lengths = np.vstack([self.values, other.values]), [self.lengths, other.lengths]
+        return replace(self, values=values, lengths=np.concatenate(lengths))
+
+    def blocks(self, size: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Groups of about so many positions: the (n, 2) ranges that each owns, and codes."""
+        if len(self.lengths) == 1 and self.n_steps <= size:
+            return [(whole := np.array([[0, self.n_steps]]), whole)]
+        signal, first, stop = self.pieces(size)
+        starts, lengths = self.starts[signal, None], self.lengths[signal, None]
+        own = starts + np.stack([first, stop], axis=1)
+        margins = _MARGIN * self.filter_length * np.array([-1, 1])
+        coded = (own + margins).clip(starts, starts + lengths)
+        # Whole signals share a block; a piece of a longer one has its own.
+        alone = lengths[:, 0] > size
+        cuts = np.flatnonzero((np.diff(starts[:, 0] // size) > 0) | alone[1:] | alone[:-1]) + 1
+        return list(zip(np.split(own, cuts), np.split(coded, cuts), strict=True))
 
     def pieces(self, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Cut each signal evenly into pieces of at most so many steps: signal, first step, stop."""

@@ -80,8 +80,8 @@ def moment_filters(
     """
     length = signals.filter_length
     margin = (length + 1) // 4  # on each side, so that a filter can be seen to leave its window
-    white = whitened(signals, min(margin, length // 4))
-    cumulants = WindowCumulants(white.values, signals, length + 2 * margin, workers)
+    values, colour = whitened(signals, min(margin, length // 4))
+    cumulants = WindowCumulants(values, signals, length + 2 * margin, workers)
     filters = loud_windows(cumulants, with_spares(n_filters), length, rng)
     images = cumulants.along(filters)
     # Each order counts by the inverse of its noise, which grows with the responses' kurtosis.
@@ -112,7 +112,7 @@ def moment_filters(
         while len(fit.filters) > n_filters:
             fit = fit.without_weakest()
         fit = descend(fit, _MAX_STEPS)
-    filters = white.undo(moved(fit, 1) if rough else fit.filters)
+    filters = colour.undo(moved(fit, 1) if rough else fit.filters)
     return unit(crop(filters, best_starts(filters, length), length))
 
 
