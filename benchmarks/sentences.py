@@ -8,7 +8,6 @@ from scipy.stats import rankdata
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from threadpoolctl import threadpool_limits
@@ -22,45 +21,58 @@ from latent_tensor.models.convolution.signals import Signals
 from latent_tensor.models.sentences.fitting import random_filters
 from latent_tensor.models.sentences.reading import read_sentences
 
-COMPACT = "embedding_filters|embedding_stems"
-# A row's columns of `pair_features`, whether its filters are random, and the rows to compare with.
+# `pair_features` gives DEFAULT, and with overlap=False EMBEDDINGS.
+EMBEDDINGS = "embedding_filters|embedding_stems"
+DEFAULT = f"{EMBEDDINGS}|overlap"
+# A row's columns, whether its filters are random, and the rows to compare it with.
 FEATURES = {
-    "filters alone, random": ("embedding_filters", True, []),
-    "filters alone": ("embedding_filters", False, ["always yes", "filters alone, random"]),
+    "random filters alone": ("embedding_filters", True, []),
+    "filters alone": ("embedding_filters", False, ["always yes", "random filters alone"]),
     "stems alone": ("embedding_stems", False, []),
-    "embeddings, compact": (COMPACT, False, ["stems alone"]),
-    "embeddings, random": ("embedding", True, []),
-    "embeddings": ("embedding", False, ["always yes", "embeddings, random"]),
-    "overlap alone": ("overlap", False, ["embeddings"]),
-    "both, compact": (f"{COMPACT}|overlap", False, ["overlap alone"]),
-    "both, random": ("", True, []),
-    "both": ("", False, ["overlap alone", "both, random"]),
+    "embeddings, random filters": (EMBEDDINGS, True, []),
+    "**embeddings**": (
+        EMBEDDINGS,
+        False,
+        ["always yes", "stems alone", "embeddings, random filters"],
+    ),
+    "overlap alone": ("overlap", False, []),
+    "both, random filters": (DEFAULT, True, []),
+    "**both**": (DEFAULT, False, ["overlap alone", "both, random filters"]),
+    "embeddings, coordinates=True": ("embedding", False, ["**embeddings**"]),
+    "both, coordinates=True": ("", False, ["**both**"]),
 }
 MEASURES, RESAMPLES = ("accuracy", "F1", "AUROC"), 2000
 
 
 def paraphrases(options):
-    """The MSR test split. Embedding, classifier and penalty see only the training split."""
+    """The MSR test split, with the default calls in bold. Only the training split is learnt from.
+
+    The official splits share some sentences, though no pair, so those rows are scored without too.
+    """
     train, test = _pairs("train"), _pairs("test")
-    learnt = lt.SentenceEmbedding(n_jobs=options.cores).fit([*train.sentence1, *train.sentence2])
+    seen = [*train.sentence1, *train.sentence2]
+    learnt = lt.SentenceEmbedding(n_jobs=options.cores).fit(seen)
+    fresh = np.flatnonzero(~(test.sentence1.isin(seen) | test.sentence2.isin(seen)))
     control = _with_filters(learnt, _random(learnt, 0))
     tables = [
         [model.pair_features(x.sentence1, x.sentence2, coordinates=True) for x in (train, test)]
         for model in (learnt, control)
     ]
     # The split itself, and then resamples that every row shares.
-    draws = np.random.default_rng(0).integers(len(test), size=(RESAMPLES, len(test)))
-    draws = np.vstack([np.arange(len(test)), draws])
-    labels = test.label.to_numpy(bool)[draws]
+    draws, truth = _resamples(np.arange(len(test))), test.label.to_numpy(bool)
+    labels, fresh_draws = truth[draws], _resamples(fresh)
     results = {"always yes": _measure(labels, np.ones(draws.shape))}
     yield _row("always yes", results["always yes"])
     for name, (columns, random, others) in FEATURES.items():
         known, new = (table.filter(regex=f"^({columns})") for table in tables[random])
-        scores = _classifier(known, train.label, [0.1, 0.3, 1]).decision_function(new)
+        scores = _classifier(known, train.label).decision_function(new)
         results[name] = _measure(labels, scores[draws])
         yield _row(name, results[name])
         for other in others:
             yield _row(f"… less {other}", results[name] - results[other], "+")
+        if name.startswith("**"):
+            unshared = _measure(truth[fresh_draws], scores[fresh_draws])
+            yield _row(f"… on the {len(fresh):,} pairs of unseen sentences", unshared)
 
 
 def phrases(options):
@@ -115,7 +127,7 @@ def _texts():
     pairs = _pairs("train")
     yield "MSR", [*pairs.sentence1, *pairs.sentence2], None
     for name in "bbc", "gnad", "short":
-        table = pd.read_csv(paths(name)[0]).sample(frac=1, random_state=0)[:40_000]
+        table = pd.read_csv(paths(name)[0]).sample(frac=1, random_state=0)[:20_000]
         texts = [" ".join(text.split(maxsplit=20)[:20]) for text in table["text"]]
         yield f"{name}, 20 words", texts, table["label"].to_numpy()
 
@@ -148,12 +160,14 @@ def _with_filters(model, filters):
     return model
 
 
-def _classifier(features, labels, penalties):
-    """Centring only speeds the solver up."""
-    steps = make_pipeline(StandardScaler(with_std=False), LogisticRegression(max_iter=500))
-    folds = StratifiedKFold(3, shuffle=True, random_state=0)
-    search = GridSearchCV(steps, {"logisticregression__C": penalties}, scoring="neg_log_loss")
-    return search.set_params(cv=folds).fit(features, labels)
+def _resamples(rows):
+    return np.vstack([rows, np.random.default_rng(0).choice(rows, (RESAMPLES, len(rows)))])
+
+
+def _classifier(features, labels):
+    """As in the docs, with nothing tuned. Centring only speeds the solver up."""
+    steps = StandardScaler(with_std=False), LogisticRegression(max_iter=1000)
+    return make_pipeline(*steps).fit(features, labels)
 
 
 def _measure(labels, scores):

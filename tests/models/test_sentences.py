@@ -183,6 +183,12 @@ def test_a_saved_model_gives_the_same_vectors(model, texts, tmp_path):
     assert np.array_equal(lt.load(tmp_path / "model.lt").transform(texts), model.transform(texts))
 
 
+def test_a_batch_with_too_many_words_is_split_to_the_same_vectors(model, texts, monkeypatch):
+    expected = model.transform(texts[:9])
+    monkeypatch.setattr("latent_tensor.models.sentences.pooling._MOST_PRODUCTS", 1)
+    assert np.array_equal(model.transform(texts[:9]), expected)
+
+
 def test_a_file_of_format_1_opens():
     vector = lt.load(SAVED).transform(["The dog saw Okafor in 1998"])[0]
     assert np.allclose(

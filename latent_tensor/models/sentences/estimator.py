@@ -5,12 +5,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from latent_tensor.data.documents import TEXT
 from latent_tensor.kernels.devices import open_cpu
+from latent_tensor.kernels.threads import Workers
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.base import MomentModel
@@ -49,7 +51,7 @@ class SentenceEmbedding(TransformerMixin, MomentModel):
 
     _SAVED: ClassVar = {
         "components_": "flk",
-        "vocabulary_": "w",
+        "vocabulary_": None,
         "word_vectors_": "wk",
         "word_weights_": "w",
         "n_buckets_": None,
@@ -150,22 +152,31 @@ class SentenceEmbedding(TransformerMixin, MomentModel):
 
     def _look_up(self, sentences: Sentences) -> tuple[np.ndarray, np.ndarray]:
         """The weights and the vectors of their words."""
-        rows = self.vocabulary_.get_indexer(sentences.words.to_pandas())
-        weights = np.where(rows >= 0, self.word_weights_[rows], 1)
-        return weights, self.word_vectors_[rows] * (rows >= 0)[:, None]
+        places = pc.index_in(self._known(), sentences.words).fill_null(-1).to_numpy()
+        known, rows = np.flatnonzero(places >= 0), np.full(len(sentences.words), -1)
+        rows[places[known]] = known
+        weights, vectors = self.word_weights_[rows], self.word_vectors_.take(rows, axis=0)
+        weights[rows < 0], vectors[rows < 0] = 1, 0
+        return weights, vectors
 
     def _embed(self, sentences: Sentences) -> np.ndarray:
-        check_cells((len(sentences), 2 * len(self.components_) + self.n_buckets_), "The embedding")
-        weights, vectors = self._look_up(sentences)
-        with open_cpu(self.n_jobs) as cpu:
-            peaks = pool_filters(sentences, vectors, self.components_, cpu.workers)
-        return np.hstack([peaks * _FILTER_SCALE, pool_stems(sentences, weights, self.n_buckets_)])
+        shape = len(sentences), 2 * len(self.components_) + self.n_buckets_
+        check_cells(shape, "The embedding")
+        (weights, vectors), out = self._look_up(sentences), np.zeros(shape, np.float32)
+        with Workers(self.n_jobs) as workers:
+            pool_filters(sentences, vectors, _FILTER_SCALE * self.components_, out, workers)
+        pool_stems(sentences, weights, self.n_buckets_, out)
+        return out
 
     def _check_loaded(self) -> None:
         as_count(self.n_buckets_, "n_buckets", most=MAX_BUCKETS)
         words = self.vocabulary_
-        if not (self.components_.size and len(words) and words.is_unique):
+        if not (self.components_.size and isinstance(words, pd.Index) and words.is_unique):
             raise ValueError("it has no filters or no distinct words")
+        if words.inferred_type != "string" or len(words) != len(self.word_vectors_):
+            raise ValueError("its words are not strings, one for each vector")
+        as_count(len(self.components_), "n_filters", most=MAX_FILTERS)
+        as_count(self.components_.shape[1], "filter_length", most=MAX_LENGTH)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -58,7 +58,8 @@ def learn_filters(
     filters = moment_filters(signals, n_filters, rng, workers, _TOLERANCE)
     if refine:
         filters = alternate(signals, filters, workers, tick=tick).filters
-    peaks = pool_filters(sentences, vectors, filters, workers)
+    peaks = np.zeros((len(sentences), 2 * n_filters), np.float32)
+    pool_filters(sentences, vectors, filters, peaks, workers)
     above, below = np.split((peaks**3).sum(axis=0, dtype=float), 2)
     filters = filters * np.where(above < below, -1, 1)[:, None, None]
     return filters[np.argsort(-np.maximum(above, below), kind="stable")], []

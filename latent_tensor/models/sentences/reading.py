@@ -18,6 +18,7 @@ from latent_tensor.data.tokens import COLOUR_CODE, LINK, find_words, fold_pieces
 # Digits and the points, commas and colons between them, unless they continue a word such as B2B.
 _NUMBER = r"(^|[^a-z_\p{Nd}])(\p{Nd}+(?:[.,:]\p{Nd}+)*)"
 _STEM_LENGTH = 4
+_PUNCTUATION = "\"'(),.:!?"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ class Sentences:
     def owners(self) -> np.ndarray:
         """Each token's sentence."""
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    def between(self, first: int, stop: int) -> tuple["Sentences", np.ndarray]:
+        """These sentences with only their own words, and the positions of those in `words`."""
+        starts = self.starts[first : stop + 1]
+        used, ids = np.unique(self.ids[starts[0] : starts[-1]], return_inverse=True)
+        return Sentences(
+            self.words.take(used), ids, starts - starts[0], self.index[first:stop]
+        ), used
 
     def count(self, items: np.ndarray, weights: np.ndarray | None = None) -> sparse.csr_array:
         """(sentences, items), given each token's item, and what it counts for if not 1."""
@@ -71,10 +80,13 @@ def read_sentences(X: Any, vocabulary: pa.Array | None = None) -> Sentences:
     else:
         owners = np.flatnonzero(pc.binary_length(distinct).to_numpy())
         found = distinct.take(owners)
-    words = pc.unique(found).sort()
+    encoded = found.dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    words, ranks = encoded.dictionary.take(order), np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order))
 
-    firsts = np.searchsorted(owners, np.arange(len(distinct) + 1))
-    spellings = pa.LargeListArray.from_arrays(firsts, pc.index_in(found, words))
+    firsts = np.append(0, np.bincount(owners, minlength=len(distinct)).cumsum())
+    spellings = pa.LargeListArray.from_arrays(firsts, ranks[encoded.indices.to_numpy()])
     tokens = spellings.take(pieces.indices)
     ids = tokens.flatten().to_numpy().astype(np.int64)
     if is_text:
@@ -107,15 +119,27 @@ def stems(words: pa.Array) -> pa.Array:
 
 def _words_and_numbers(pieces: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """As `find_words`, with the numbers in their places."""
-    if not len(pieces):
-        return pieces, np.empty(0, int)
+    # Most pieces are ASCII letters, perhaps between punctuation, and need none of the patterns.
+    trimmed = pc.ascii_trim(pieces, _PUNCTUATION)
+    is_plain = pc.ascii_is_alpha(trimmed).to_numpy(zero_copy_only=False)
+    plain, others = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
+    if not len(others):
+        return trimmed, plain
+    words, owners = _split_unusual(pieces.take(others))
+    return _in_order([trimmed.take(plain), words], [plain, others[owners]])
+
+
+def _split_unusual(pieces: pa.Array) -> tuple[pa.Array, np.ndarray]:
     unlinked = pc.replace_substring_regex(fold_pieces(pieces), f"{LINK}|{COLOUR_CODE}", " ")
     lists = pc.ascii_split_whitespace(pc.replace_substring_regex(unlinked, _NUMBER, r"\1 \2 "))
     parts = lists.flatten()
     numeric = are_numbers(parts)
     numbers, others = np.flatnonzero(numeric), np.flatnonzero(~numeric)
     words, owners = find_words(parts.take(others), 1)
-    places = np.concatenate([numbers, others[owners]])
-    order = np.argsort(places, kind="stable")
-    found = pa.concat_arrays([parts.take(numbers), words]).take(order)
-    return found, pc.list_parent_indices(lists).to_numpy()[places[order]]
+    found, places = _in_order([parts.take(numbers), words], [numbers, others[owners]])
+    return found, pc.list_parent_indices(lists).to_numpy()[places]
+
+
+def _in_order(words: list[pa.Array], places: list[np.ndarray]) -> tuple[pa.Array, np.ndarray]:
+    order = np.argsort(joined := np.concatenate(places), kind="stable")
+    return pa.concat_arrays(words).take(order), joined[order]
