@@ -12,12 +12,18 @@ _GROUP = 4  # samples that take each step in turn, so that one works while anoth
 
 @regrouping_kernel
 def pursue(
-    gram: np.ndarray, overlaps: np.ndarray, eps: float, chosen: np.ndarray, values: np.ndarray
+    gram: np.ndarray,
+    overlaps: np.ndarray,
+    eps: float,
+    banned: np.ndarray,
+    chosen: np.ndarray,
+    values: np.ndarray,
 ) -> None:
     """Orthogonal least squares: add the atom that lowers the error most, and fit all again.
 
     `overlaps` (samples, atoms) holds the inner products with unit atoms, and is overwritten. A step
-    that could only fit rounding errors of relative size `eps` gets the value zero.
+    that could only fit rounding errors of relative size `eps` gets the value zero. `banned` is
+    empty, or names for each sample an atom not to use.
     """
     (n_samples, n_steps), size = chosen.shape, len(gram)
     # Row t of a sample's basis holds each atom's part along the t-th orthonormal direction.
@@ -33,6 +39,10 @@ def pursue(
         for t in range(n_steps):
             for g in range(n_rows):
                 i, peak = first + g, zeros(gram, 0)
+                if len(banned) and t == 0:
+                    overlaps[i, banned[i]] = 0
+                elif len(banned):
+                    outside[g, banned[i]] = np.inf
                 for column in range(0, size, WIDTH):
                     at, left = g * size + column, load(overlaps, i * size + column, _TILE)
                     if t == 0:

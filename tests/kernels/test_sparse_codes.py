@@ -3,7 +3,7 @@ import pytest
 
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.models.dictionary.batches import Batches, widened
-from latent_tensor.models.dictionary.coding import encode
+from latent_tensor.models.dictionary.coding import Coder, encode
 
 
 def unit_atoms(rng, n_atoms, n_features):
@@ -30,6 +30,15 @@ def test_codes_match_a_search_over_every_next_atom(k, d, s):
     np.testing.assert_allclose(encode(samples, atoms, s, Cpu()).toarray(), expected, atol=1e-9)
 
 
+def test_a_banned_atom_is_as_good_as_absent():
+    rng = np.random.default_rng(0)
+    atoms, samples = unit_atoms(rng, 12, 8), rng.standard_normal((9, 8))
+    banned = Coder(atoms, 3)(samples)[0][range(9), np.arange(9) % 3]
+    for sample, ban, *code in zip(samples, banned, *Coder(atoms, 3)(samples, banned), strict=True):
+        expected = np.insert(greedy_code(sample, np.delete(atoms, ban, axis=0), 3), ban, 0)
+        np.testing.assert_allclose(np.bincount(*code, 12), expected, atol=1e-9)
+
+
 def test_spare_steps_stay_zero_with_twin_atoms_and_any_scale():
     atoms = unit_atoms(np.random.default_rng(0), 5, 8)[[0, 1, 2, 3, 4, 1]]
     samples = np.array([0 * atoms[0], 1e200 * atoms[1], 1e-200 * (atoms[0] - 2 * atoms[3])])
@@ -42,7 +51,7 @@ def test_a_batch_gives_the_normal_equations_and_a_step_that_nearly_solves_them()
     rng = np.random.default_rng(0)
     atoms, samples = unit_atoms(rng, 40, 35), rng.standard_normal((3000, 35))
     batches = Batches(samples, 3, rng, Cpu())
-    coded = batches.code(batches.draw(3000), widened(atoms))
+    coded = batches.code(batches.draw(3000), Coder(widened(atoms), 3))
     samples = samples / np.linalg.norm(samples)
     codes = encode(samples, atoms, 3, Cpu()).toarray()
     residuals = samples - codes @ atoms

@@ -47,6 +47,25 @@ def test_atoms_are_found_when_sparsity_varies_and_use_is_unequal():
         assert cosines(truth.atoms, fitted.components_).min() > 0.99
 
 
+@pytest.mark.parametrize(("d", "k", "s", "asked"), [(32, 64, 3, 5), (12, 24, 3, 3)])
+def test_spare_non_zeros_and_few_dimensions_leave_no_blends(d, k, s, asked):
+    truth = make_sparse_codes(6000, d, k, s, noise=0.1)
+    assert cosines(truth.atoms, lt.SparseCoding(k, asked).fit(truth.data).components_).min() > 0.99
+
+
+@pytest.mark.parametrize("size", [10, 1e4, 1e30])
+def test_outliers_take_no_atoms(size):
+    data = SMALL.data.astype(np.float32)
+    data[::50] = size * data.std() * np.random.default_rng(0).normal(size=data[::50].shape)
+    assert cosines(SMALL.atoms, lt.SparseCoding(24, 2).fit(data).components_).min() > 0.99
+
+
+def test_rare_events_in_faint_noise_are_not_taken_for_outliers():
+    data = np.random.default_rng(0).normal(0, 1e-3, (10_000, 16))
+    data[::25] += SMALL.data[:400]
+    assert cosines(SMALL.atoms, lt.SparseCoding(24, 2).fit(data).components_).min() > 0.99
+
+
 @pytest.mark.parametrize("offset", [1, 1e4, np.random.default_rng(0).normal(size=(3000, 1))])
 def test_an_offset_takes_one_atom_and_leaves_the_others(offset):
     fitted = lt.SparseCoding(25, 3).fit((SMALL.data + offset).astype(np.float32))
@@ -86,7 +105,7 @@ def test_real_data_are_coded_far_better_than_by_as_many_principal_axes():
 def test_batches_estimate_the_second_moment_without_bias():
     rng = np.random.default_rng(0)
     data = rng.standard_normal((500, 3)) * rng.exponential(size=(500, 1)) ** 2
-    batches = Batches(data, 1, rng, Cpu())
+    batches = Batches(data, 1, rng, Cpu(), wild_share=0)
     rows = np.vstack([batches.read(batches.draw(100))[:, :3] for _ in range(400)])
     np.testing.assert_allclose(rows.T @ rows / 400, data.T @ data / (data**2).sum(), atol=0.01)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from latent_tensor.decompose.symmetric.deflation import dots, unit
 from latent_tensor.models.dictionary.batches import Batches, Coded
+from latent_tensor.models.dictionary.coding import Coder
 
 Tick = Callable[[], object]  # called after each step
 
@@ -42,9 +43,9 @@ class Alternation:
     stride: float = 1.0
     n_steps: int = 0
 
-    def advance(self) -> tuple[Coded, np.ndarray, bool]:
+    def advance(self, n_nonzero: int) -> tuple[Coded, np.ndarray, bool]:
         """Take a step. Returns the sums, the error that each atom saves, and if it was noise."""
-        coded = self.batches.code(self.batches.draw(self.size), self.atoms)
+        coded = self.batches.code(self.batches.draw(self.size), Coder(self.atoms, n_nonzero))
         step = coded.step()
         self.atoms = unit_rows(self.atoms + self.stride * step, self.atoms)
         heading = step * np.sqrt(coded.energies)[:, None]
@@ -84,7 +85,7 @@ def settle(state: Alternation) -> Refined:
     judges, stage = batches.draw(max(state.size, _LEAST_JUDGES)), []
     losses = [math.inf, math.inf]
     while state.n_steps < MAX_STEPS:
-        coded, gains, settled = state.advance()
+        coded, gains, settled = state.advance(batches.n_nonzero)
         lagging = gains.max() * n_atoms > _STRAGGLER * gains.sum()
         gain = max(gains.sum(), gains.max() * n_atoms / _STRAGGLER)
         # Sampling noise lets the atoms gain about n_atoms / n of the error, to no purpose.
@@ -97,12 +98,12 @@ def settle(state: Alternation) -> Refined:
         stage.append(state.atoms)
         if len(stage) == _STAGE:
             mean, stage = unit_rows(np.mean(stage, axis=0), state.atoms), []
-            losses.append(batches.code(judges, mean).loss)
+            losses.append(batches.code(judges, Coder(mean, batches.n_nonzero)).loss)
             if losses[-1] > losses[-3] * (1 - _TOLERANCE / (_STRAGGLER if lagging else 1)):
                 state.atoms = mean
                 break
     state.size, state.stride, converged = len(batches), 1.0, state.n_steps < MAX_STEPS
-    coded = state.advance()[0]
+    coded = state.advance(batches.n_nonzero)[0]
     return Refined(state.atoms, coded, state.n_steps, converged)
 
 

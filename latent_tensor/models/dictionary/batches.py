@@ -9,10 +9,11 @@ import numpy as np
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.sparse_codes import WIDTH, relax, tally_codes
-from latent_tensor.models.dictionary.coding import Coder
+from latent_tensor.models.dictionary.coding import NONE_BANNED, Coder
 
 _POWER = 0.75  # of the squared length: between the best for even noise, and for noise in step
-_CAP = 0.99  # the quantile at which chances stop growing, so that outliers fill no batch
+# So many of the longest samples may be outliers: those with 3 times the squares of any other.
+_WILD_SHARE, _MOST_WILD, _WILD = 0.05, 500, 3
 _RUN_WORK, _MAX_RUNS = 2**22, 16  # multiplications that repay a thread
 _RIDGE = 0.02  # of the median energy: it holds back atoms that few samples use
 _SWEEPS = 2
@@ -20,16 +21,16 @@ _SWEEPS = 2
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows to read, and factors that make their mean square an estimate of the whole's: one."""
+    """Rows to read, and weights that make their sum of squares an estimate of the whole's: one."""
 
     rows: np.ndarray
-    factors: np.ndarray
+    weights: np.ndarray
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, part: slice | np.ndarray) -> "Batch":
-        return Batch(self.rows[part], self.factors[part])
+        return Batch(self.rows[part], self.weights[part])
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,21 @@ class Coded:
         gram, products: HᵀH and HᵀR, padded.
         leanings: Σ h|h| for each atom.
         losses: ‖r‖² for each sample.
+        chosen, values: The codes, each (samples, non-zeros).
     """
 
     batch: Batch
-    atoms: np.ndarray
     coder: Coder
     gram: np.ndarray
     products: np.ndarray
     leanings: np.ndarray
     losses: np.ndarray
+    chosen: np.ndarray
+    values: np.ndarray
+
+    @property
+    def atoms(self) -> np.ndarray:
+        return self.coder.atoms
 
     @property
     def energies(self) -> np.ndarray:
@@ -71,22 +78,32 @@ class Coded:
 class Batches:
     """Draws from samples, which are read where they lie.
 
-    Long samples hold most of the error, so they are drawn more often and count for less.
+    Long samples hold most of the error, so they are drawn more often and count for less. But
+    outliers would draw every atom to themselves: the longer one is, the shorter it is read.
     """
 
     def __init__(
-        self, samples: np.ndarray, n_nonzero: int, rng: np.random.Generator, device: Cpu
+        self,
+        samples: np.ndarray,
+        n_nonzero: int,
+        rng: np.random.Generator,
+        device: Cpu,
+        wild_share: float = _WILD_SHARE,
     ) -> None:
         squares = np.einsum("ij,ij->i", samples, samples).astype(float)
         if not 1e-24 < squares.max() < 1e24:
             if not samples.any():
                 raise ValueError("Every value is zero, so there are no atoms to learn.")
-            samples = samples / abs(samples).max()
-            squares = np.einsum("ij,ij->i", samples, samples).astype(float)
+            samples = np.divide(samples, abs(samples).max(), dtype=float)
+            squares = np.einsum("ij,ij->i", samples, samples)
         self.samples, self.n_nonzero, self.rng, self.device = samples, n_nonzero, rng, device
-        self.total, self.used = float(squares.sum()), np.flatnonzero(squares)
-        chances, place = squares[self.used] ** _POWER, int(_CAP * (len(self.used) - 1))
-        chances = np.minimum(chances, np.partition(chances, place)[place])
+        self.used = np.flatnonzero(squares)
+        place = len(self) - 1 - min(int(wild_share * len(self)), _MOST_WILD)
+        longest = _WILD * np.partition(squares[self.used], place)[place]
+        self.is_mostly_wild = bool(squares[squares > longest].sum() > squares.sum() / 2)
+        shortenings = longest / np.maximum(squares, longest)
+        self._shortenings, squares = shortenings.astype(samples.dtype), squares * shortenings**2
+        self.total, chances = float(squares.sum()), squares[self.used] ** _POWER
         self._chances = chances / chances.sum()
         self._ends = np.cumsum(self._chances)
 
@@ -96,28 +113,30 @@ class Batches:
     def draw(self, size: float) -> Batch:
         """At most `size` different samples, one from each stretch of the data; or all."""
         if size >= len(self):
-            return Batch(self.used, np.full(len(self), self.total**-0.5))
+            return Batch(self.used, np.full(len(self), 1 / self.total))
         size = math.ceil(size)
         points = (np.arange(size) + self.rng.random(size)) / size
         drawn = self._ends[:-1].searchsorted(points)
-        firsts = np.flatnonzero(np.diff(drawn, prepend=-1))
-        counts, drawn = np.diff(firsts, append=size), drawn[firsts]
-        return Batch(self.used[drawn], np.sqrt(counts / (size * self.total * self._chances[drawn])))
+        edges = np.flatnonzero(np.concatenate([[True], drawn[1:] != drawn[:-1], [True]]))
+        counts, drawn = edges[1:] - edges[:-1], drawn[edges[:-1]]
+        return Batch(self.used[drawn], counts / (size * self.total * self._chances[drawn]))
 
     def sample(self, size: float) -> np.ndarray:
-        """The rows of a draw, without their factors."""
-        return self.samples[self.draw(size).rows]
+        """The rows of a draw, without their weights."""
+        rows = self.draw(size).rows
+        return self.samples[rows] * self._shortenings[rows, None]
 
     def read(self, batch: Batch) -> np.ndarray:
         rows = self.samples.take(batch.rows, axis=0)
-        rows *= batch.factors.astype(rows.dtype)[:, None]
+        rows *= (np.sqrt(batch.weights) * self._shortenings[batch.rows]).astype(rows.dtype)[:, None]
         return widened(rows)
 
-    def code(self, batch: Batch, atoms: np.ndarray) -> Coded:
+    def code(self, batch: Batch, coder: Coder, banned: np.ndarray = NONE_BANNED) -> Coded:
         """Code a batch in padded atoms. The runs of threads depend on its shape alone."""
-        coder = Coder(atoms, self.n_nonzero)
-        width, losses = len(coder.gram), np.empty(len(batch), np.float32)
-        work = len(batch) * width * (atoms.shape[1] + 16 * self.n_nonzero)
+        atoms, width, losses = coder.atoms, len(coder.gram), np.empty(len(batch), np.float32)
+        shape = len(batch), coder.n_nonzero
+        chosen, values = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        work = len(batch) * width * (atoms.shape[1] + 16 * coder.n_nonzero)
         most = min(_MAX_RUNS, work / _RUN_WORK, max(2, len(batch) / (4 * width)))
         length = math.ceil(len(batch) / 2 ** int(math.log2(max(1, most))))
 
@@ -127,13 +146,14 @@ class Batches:
             for start in range(first, min(first + length, len(batch)), coder.chunk):
                 part = slice(start, min(start + coder.chunk, first + length))
                 rows = self.read(batch[part])
-                tally_codes(rows, atoms, *coder(rows), sums)
+                chosen[part], values[part] = coder(rows, banned[part])
+                tally_codes(rows, atoms, chosen[part], values[part], sums)
                 np.einsum("ij,ij->i", rows, rows, out=losses[part])
             return sums
 
         runs = self.device.workers.map(run, range(0, len(batch), length))
         gram, products, leanings = (sum(rest, first) for first, *rest in zip(*runs, strict=True))
-        return Coded(batch, atoms, coder, gram, products, leanings[: len(atoms)], losses)
+        return Coded(batch, coder, gram, products, leanings[: len(atoms)], losses, chosen, values)
 
 
 def widened(rows: np.ndarray) -> np.ndarray:

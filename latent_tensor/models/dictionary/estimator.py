@@ -1,6 +1,6 @@
 """The sparse coding estimator."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,24 +9,21 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from latent_tensor.decompose.symmetric.deflation import dots, unit
+from latent_tensor.decompose.symmetric.deflation import unit
 from latent_tensor.decompose.symmetric.fit import MAX_RANK
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.base import MomentModel
-from latent_tensor.models.dictionary.alternation import MAX_STEPS, Refined
+from latent_tensor.models.dictionary.alternation import Refined
 from latent_tensor.models.dictionary.batches import Batches, Coded, widened
-from latent_tensor.models.dictionary.coding import encode
+from latent_tensor.models.dictionary.coding import Coder, encode
+from latent_tensor.models.dictionary.conditions import failed_conditions, looks_like_noise
 from latent_tensor.models.dictionary.refinement import refine
-from latent_tensor.models.dictionary.start import moment_atoms, rough_atoms, whitened_moment
+from latent_tensor.models.dictionary.start import moment_atoms, rough_atoms
 from latent_tensor.models.progress import progress_bar
 from latent_tensor.tensors.format import check_cells, frobenius
 
-_LEAST_USES = 10  # of an average atom
-_POOR_FIT, _HEAVY_TAILS = 0.25, 0.3  # a share of the squares; a fourth cumulant at variance one
-_CHECKED_ROWS = 2000
-_NEARLY_EXACT, _ROUNDING = 1e-4, 1e-6  # of the squares; of the largest singular value
 _ONE_SIDED = 0.5  # Σ h|h| / Σ h², for codes that clearly have a sign
 
 
@@ -77,15 +74,13 @@ class SparseCoding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentMode
         samples = SparseCoding(1, 1)._read(X, fitting=True)  # a failed fit leaves this one as it is
         check_cells((16 * n_atoms, samples.shape[1]), "The work space")
         with open_cpu(self.n_jobs) as device:
-            batches = Batches(samples, min(n_nonzero, samples.shape[1]), rng, device)
-            if refining:
-                with progress_bar("Refining atoms", self.progress) as bar:
-                    found = refine(batches, rough_atoms, n_atoms, bar.update)
-            else:
-                atoms = widened(moment_atoms(batches, n_atoms))
-                found = Refined(atoms, batches.code(batches.draw(len(batches)), atoms), 0, True)
+            read = partial(Batches, samples, min(n_nonzero, samples.shape[1]), rng, device)
+            found = self._learn(batches := read(), n_atoms, refining)
+            if batches.is_mostly_wild and looks_like_noise(batches, found):
+                # The few long samples were no outliers: they were the signal.
+                found = self._learn(batches := read(wild_share=0), n_atoms, refining)
             atoms = _in_order(found.atoms[:, : samples.shape[1]], found.coded)
-            notes = list(_notes(batches, found, atoms))
+            notes = list(failed_conditions(batches, found))
         validate_data(self, X, skip_check_array=True)
         self.components_, self.n_iter_, self.converged_ = atoms, found.n_steps, found.converged
         return self._tell(notes)
@@ -116,6 +111,14 @@ class SparseCoding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentMode
         samples = self._read(X)
         residuals = self._encode(samples) @ self.components_ - samples
         return 1 - (frobenius(residuals) / (frobenius(samples.astype(float)) or 1)) ** 2
+
+    def _learn(self, batches: Batches, n_atoms: int, refining: bool) -> Refined:
+        if refining:
+            with progress_bar("Refining atoms", self.progress) as bar:
+                return refine(batches, rough_atoms, n_atoms, bar.update)
+        atoms = widened(moment_atoms(batches, n_atoms))
+        coded = batches.code(batches.draw(len(batches)), Coder(atoms, batches.n_nonzero))
+        return Refined(atoms, coded, 0, True)
 
     def _encode(self, samples: np.ndarray) -> sparse.csr_array:
         n_nonzero = min(self._sparsity(len(self.components_)), samples.shape[1])
@@ -152,40 +155,3 @@ def _in_order(atoms: np.ndarray, coded: Coded) -> np.ndarray:
     largest = atoms[range(len(atoms)), abs(atoms).argmax(axis=1)]
     signs = np.where(abs(coded.leanings) > _ONE_SIDED * coded.energies, coded.leanings, largest)
     return (atoms * np.sign(signs)[:, None])[np.argsort(-coded.energies, kind="stable")]
-
-
-def _notes(batches: Batches, found: Refined, atoms: np.ndarray) -> Iterator[str]:
-    n_atoms, n_nonzero, error = len(atoms), batches.n_nonzero, found.coded.loss
-    if len(batches) * n_nonzero < _LEAST_USES * n_atoms:
-        yield (
-            f"There are too few samples ({len(batches):,}) for {n_atoms:,} atoms: each is used "
-            f"about {len(batches) * n_nonzero / n_atoms:.1f} times, and may only copy a sample. "
-            "Use more samples or fewer atoms."
-        )
-    elif error < _NEARLY_EXACT and (rank := _rank(batches)) <= min(n_nonzero, n_atoms - 1):
-        yield (
-            f"The samples have rank {rank}, no more than n_nonzero, so almost any atoms fit them "
-            "exactly. Lower n_nonzero."
-        )
-    elif error > _POOR_FIT and _tails(batches, atoms) < _HEAVY_TAILS:
-        yield (
-            f"The samples do not look sparse: the atoms leave {error:.0%} of their squares, and "
-            "the fourth cumulant along them is near a Gaussian's. Other atoms would do as well."
-        )
-    if n_unused := int((found.coded.energies == 0).sum()):
-        yield f"No sample uses the last {n_unused:,} of the atoms. Lower n_atoms."
-    if not found.converged:
-        yield f"The atoms still moved after {MAX_STEPS} steps. Try fewer atoms or non-zeros."
-
-
-def _rank(batches: Batches) -> int:
-    samples = batches.sample(_CHECKED_ROWS)
-    return int(np.linalg.matrix_rank(samples.astype(float), rtol=_ROUNDING))
-
-
-def _tails(batches: Batches, atoms: np.ndarray) -> float:
-    """The mean fourth cumulant of the whitened samples' directions, along the atoms."""
-    samples = batches.sample(_CHECKED_ROWS)
-    tensor, whitening, _ = whitened_moment(samples, atoms.shape[1], batches)
-    vectors = unit(whitening.matrix.T @ atoms.T)
-    return float(dots(tensor.on_sphere().along(vectors), vectors).mean())

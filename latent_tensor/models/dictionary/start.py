@@ -41,7 +41,7 @@ def sampled_atoms(batches: Batches, n_atoms: int) -> np.ndarray:
 
 def moment_atoms(batches: Batches, n_atoms: int) -> np.ndarray:
     """The consistent estimate: the rough atoms, fitted jointly to the moment of all samples."""
-    samples, rough = batches.samples, rough_atoms(batches, n_atoms)
+    samples, rough = batches.sample(len(batches)), rough_atoms(batches, n_atoms)
     if not (samples != samples[0]).any():
         return rough
     tensor, whitening, constant = whitened_moment(samples, n_atoms, batches)
