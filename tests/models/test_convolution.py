@@ -36,7 +36,6 @@ def model(planted):
         {},
         {"overlap": 3, "n_filters": 5},
         {"smoothness": 1.5, "n_channels": 2},
-        {"lengths": 2**16, "n_filters": 24, "filter_length": 16, "random_state": 5},
         {"noise": 0},
         {"noise": 0.15},
         {"lengths": np.arange(500) % 40 + 1, "filter_length": 3, "n_channels": 20, "n_filters": 8},

@@ -16,7 +16,6 @@ Alternate = Callable[..., Learnt]
 _MAX_OFFERS, _WORTH = 3, 0.02  # a gain in cost that earns another offer
 # A missing filter is imitated by many events of the others, mostly under so many noise levels.
 _SMALL, _LEAST_SMALL, _BELOW = 8, 10, 4
-_FILTERS_PER_OFFER = 8  # many filters get more offers, and may fail one
 _MISFIT, _LEAST_STRETCH = 8, 32  # deviations of a stretch's energy, and its steps
 _FEW_MISFITS, _SEEN = 3, 100  # fewer are no pattern; and with more, a sample has shown them
 
@@ -64,8 +63,7 @@ def refine_whole(
 
 def _exchange(signals: Signals, found: Learnt, propose: Propose, alternate: Alternate) -> Learnt:
     n_filters, by_chance = len(found.filters), _LEAST_SMALL + 3 * signals.n_steps / CODING
-    extra, n_failed = min(n_filters // _FILTERS_PER_OFFER, _MAX_OFFERS), 0
-    for offer in range(_MAX_OFFERS + extra):
+    for offer in range(_MAX_OFFERS):
         levels = abs(found.events.amplitudes) / found.noise
         if (levels[levels <= _SMALL] > noise_levels(n_filters, CODING)).sum() < by_chance:
             break
@@ -77,8 +75,7 @@ def _exchange(signals: Signals, found: Learnt, propose: Propose, alternate: Alte
         tried = alternate(signals, filters, n_filters=n_filters)
         gain, n_rounds = found.cost - tried.cost, found.n_rounds + tried.n_rounds
         found = replace(tried if gain > 0 else found, n_rounds=n_rounds)
-        n_failed += gain < _WORTH and not from_top
-        if n_failed > extra // 2:
+        if gain < _WORTH and not from_top:
             break
     return found
 
