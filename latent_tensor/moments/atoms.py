@@ -1,19 +1,20 @@
 """The fourth moment of sparse sums, corrected so that only the atoms' own powers remain."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.moments.averages import Moment
+from latent_tensor.moments.builders import moment
 from latent_tensor.tensors import Symmetric
-
-_CHUNK, _LEAST_ROWS = 2**16, 256  # products that stay in the cache; rows that repay BLAS
 
 
 @dataclass(frozen=True)
 class AtomMoment(Symmetric):
-    """T(v, v, v, v) = E (z·v)⁴ − `spherical` ‖v‖⁴ + (`offset`·v)⁴, over float32 `rows` z."""
+    """T(v, v, v, v) = E (z·v)⁴ − `spherical` ‖v‖⁴ + (`offset`·v)⁴, over the `rows` z."""
 
     rows: np.ndarray
     spherical: float
@@ -28,7 +29,7 @@ class AtomMoment(Symmetric):
         are non-zero, each makes the others less likely, and c = (k − s) / (s (k − 1)). T is the
         fourth derivative of M^c / c, for the moment generating function M.
         """
-        rows = (white + rivalry * mean).astype(np.float32, copy=False)
+        rows = white + rivalry * mean
         return cls(rows, 3 * (1 - rivalry), (rivalry**3 * (1 - rivalry)) ** 0.25 * mean, device)
 
     def on_sphere(self) -> Self:
@@ -42,17 +43,10 @@ class AtomMoment(Symmetric):
         return (self.rows.shape[1],) * 4
 
     def along(self, vectors: np.ndarray) -> np.ndarray:
-        single, step = vectors.astype(np.float32), max(_LEAST_ROWS, _CHUNK // vectors.shape[1])
-
-        def cubes(run: slice) -> np.ndarray:
-            total = np.zeros(vectors.shape)
-            for start in range(run.start, run.stop, step):
-                rows = self.rows[start : min(start + step, run.stop)]
-                overlaps = rows @ single
-                overlaps *= overlaps * overlaps
-                total += rows.T @ overlaps
-            return total
-
-        images = self.device.sum_rows(cubes, (len(self.rows), vectors.shape[1] // 2))
-        images = images / len(self.rows) - self.spherical * (vectors**2).sum(axis=0) * vectors
+        images = self._raw.contract([vectors] * 4, 0)
+        images -= self.spherical * (vectors**2).sum(axis=0) * vectors
         return images + np.outer(self.offset, (self.offset @ vectors) ** 3)
+
+    @cached_property
+    def _raw(self) -> Moment:
+        return moment(self.rows, 4, n_jobs=self.device.workers.n_threads)

@@ -18,7 +18,8 @@ LEAN: Schedule = (3, 3), (3, 2), (2, 1)
 FULL: Schedule = ((1, 1),)
 MAX_ROUNDS = 40
 _FIRST_USES, _LEAST_BATCH = 24, 256  # of an average atom in the first batch; samples
-_PATIENCE, _STALL = 2, 4  # rounds without a fall in the error: with no newcomer, and with any
+_PATIENCE = 4  # rounds without a newcomer, where one counts twice if the error did not fall
+_STALL = 4  # rounds in which it did not fall, with newcomers or not
 _FALLING = 0.96  # of the error at its last fall
 _TWINS = 0.9  # a cosine: a newcomer this near to the atom that it ousts is no news
 _PRIOR = 0.02  # of an atom's energy, which counts as probed and half replaced
@@ -48,7 +49,7 @@ class Search:
         return self.state
 
     def _has_ended(self) -> bool:
-        return self._n_idle == _PATIENCE or self._n_stalled == _STALL or self._level < EXACT
+        return self._n_idle >= _PATIENCE or self._n_stalled == _STALL or self._level < EXACT
 
     def _round(self) -> None:
         state, batches, n_atoms = self.state, self.state.batches, self._n_atoms
@@ -68,7 +69,7 @@ class Search:
         novel = (rivals.max(axis=1, initial=0) < _TWINS).any()
         if falling := early or coded.loss < _FALLING * self._level:
             self._level = coded.loss
-        self._n_idle = 0 if novel or falling else self._n_idle + 1
+        self._n_idle = 0 if novel or early else self._n_idle + (1 if falling else 2)
         self._n_stalled = 0 if falling else self._n_stalled + 1
         self._spare = _candidates(batches, coded, n_spare(n_atoms), trimmed=not early)
         self._n_rounds += 1
