@@ -1,13 +1,17 @@
 """Dictionary learning and sparse coding, beside spams and scikit-learn.
 
-Every dictionary is judged by one coder, ours, on samples that no fit saw. A peer runs until it has
-the error of our default fit. Its best setting counts, and choosing that is not timed. Errors
-flatten out, so its time to come within 2% of ours is given too.
+Every dictionary is judged by one coder, ours, on samples that no fit saw. A peer runs for longer
+and longer until it has the error of our default fit. Its best setting counts, and choosing that is
+not timed. Errors flatten out, so its times to come within 2% of ours, and to find every planted
+atom, are given too. Each ratio is such a time over that of our whole fit.
 """
 
+import math
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import compress, islice, product
 
 import numpy as np
 
@@ -21,6 +25,13 @@ from latent_tensor.models.dictionary.start import rough_atoms, sampled_atoms
 
 # Samples, features, atoms and non-zeros.
 SIZES = (10_000, 32, 64, 3), (20_000, 32, 128, 3), (20_000, 64, 128, 5), (40_000, 64, 256, 5)
+_HARDER = (
+    ((20_000, 64, 128, 12), {}),
+    ((20_000, 64, 128, 12), {"skewed": True}),
+    ((20_000, 32, 128, 6), {}),
+    ((20_000, 32, 64, 3), {"noise": 0.8}),
+    ((10_000, 32, 64, 3), {"zipf": 1}),
+)
 _HELD_OUT, _NOISE, _NEAR = 5000, 0.1, 1.02
 _PENALTIES = 0.05, 0.1, 0.2  # of the root mean square length of a sample
 
@@ -41,12 +52,13 @@ def real_inputs():
     from sklearn.feature_extraction.image import extract_patches_2d
 
     def patches(images, side, n, centred=True):
-        each = (n + 2 * _HELD_OUT) // len(images)
+        each = (n + _HELD_OUT) // len(images)
         cut = [
             extract_patches_2d(x, (side, side), max_patches=each, random_state=0) for x in images
         ]
         rows = np.random.default_rng(0).permutation(np.vstack(cut).reshape(-1, cut[0][0].size))
-        return np.split(rows - centred * rows.mean(axis=1, keepdims=True), [n])
+        rows -= centred * rows.mean(axis=1, keepdims=True)
+        return rows[:n], rows[n : n + _HELD_OUT]
 
     photos = load_sample_images().images
     grey = [color.rgb2gray(x) for x in (*photos, data.chelsea(), data.rocket())]
@@ -66,78 +78,123 @@ def real_inputs():
     yield "digits, 48 atoms", digits[:1400], digits[1400:], 48, 4, None
 
 
-def against_spams(options, inputs=planted_inputs):
+def harder_inputs():
+    """For the starts: two of the usual inputs, five that are harder, and two small real ones."""
+    yield from islice(planted_inputs(), 2, 4)
+    for (n, d, k, s), changes in _HARDER:
+        truth = lt.datasets.make_sparse_codes(n + _HELD_OUT, d, k, s, **{"noise": _NOISE} | changes)
+        name = f"{s} of {k} atoms in {d}" + "".join(f", {a}={b}" for a, b in changes.items())
+        yield name, truth.data[:n], truth.data[n:], k, s, truth.atoms
+    yield from (each for each in real_inputs() if each[3] <= 100)
+
+
+def against_spams(options, inputs=planted_inputs, rungs=(1, 2, 3, 4.5, 7, 10)):
     """Its penalised and greedy modes, on rows as they are and at length one, in float32."""
 
     def settings(samples, k, s):
         length = np.sqrt((samples**2).sum(axis=1).mean())
         units = samples / np.linalg.norm(samples, axis=1, keepdims=True).clip(1e-3 * length)
+        scaled, units = (samples / length).astype(np.float32), units.astype(np.float32)
         modes = [(3, s), *((2, penalty) for penalty in _PENALTIES)]
         for (mode, weight), size in product(modes, (128, 512)):
             run = partial(_spams, k=k, mode=mode, weight=weight, size=size, cores=options.cores)
-            yield f"mode {mode}, {weight}, batch {size}", run(samples / length)
+            yield f"mode {mode}, {weight}, batch {size}", run(scaled)
             if size == 512 and weight != _PENALTIES[0]:
                 yield f"mode {mode}, {weight}, batch {size}, unit rows", run(units)
 
-    return _race(options, inputs, settings, 8)
+    return _race(options, inputs, settings, rungs)
 
 
 def against_sklearn(options, inputs=planted_inputs):
     def settings(samples, k, _):
         samples = samples / np.sqrt((samples**2).sum(axis=1).mean())
         for penalty in _PENALTIES[1:]:
-            yield f"minibatch, cd, {penalty}", _minibatch(samples, k, penalty, "cd")
-        yield "minibatch, lars, 0.2", _minibatch(samples, k, 0.2, "lars")
-        yield "20 samples an atom, cd, 0.2", _whole(samples[: 20 * k], k, 0.2)
+            yield f"minibatch, cd, {penalty}", _resumed(_minibatch(samples, k, penalty, "cd"))
+        yield "minibatch, lars, 0.2", _resumed(_minibatch(samples, k, 0.2, "lars"))
+        if k <= 128:  # above that, one stage is over the limit
+            yield "20 samples an atom, cd, 0.2", _resumed(_whole(samples[: 20 * k], k, 0.2))
 
-    return _race(options, inputs, settings, 25)
+    return _race(options, inputs, settings, (2.5, 5, 10, 15))
 
 
-def _race(options, inputs, settings, patience):
-    """Each setting runs until it has our error, or has taken `patience` times as long."""
+@dataclass
+class _Entrant:
+    setting: str
+    run_for: Callable  # from the seconds allowed, those taken and the atoms
+    error: float = np.inf
+    atoms: np.ndarray | None = None
+
+
+def _race(options, inputs, settings, rungs):
+    """Settings run for each rung, a multiple of our time, and then the worst third drop out."""
     for name, samples, held_out, k, s, truth in inputs():
         model = lt.SparseCoding(k, s, n_jobs=options.cores).fit(samples)
         ours, error = median_seconds(model.fit, samples), _error(held_out, model.components_, s)
-        ends, limit, near = [], patience * ours, np.inf
-        for setting, stages in settings(samples, k, s):
-            spent = 0
-            for seconds, atoms in stages:
-                spent, theirs = spent + seconds, _error(held_out, atoms, s)
-                near = min(near, spent) if theirs <= _NEAR * error else near
-                if theirs <= error or spent > limit:
-                    break
-            missed = theirs > error
-            limit = limit if missed else min(limit, spent)
-            ends.append((missed, theirs if missed else spent, spent, theirs, setting, atoms))
-        missed, _, spent, theirs, setting, atoms = min(ends, key=lambda end: end[:2])
+        entrants = [_Entrant(*each) for each in settings(samples, k, s)]
+        first = dict.fromkeys(("all atoms", "within 2%", "equal error"), np.inf)
+        for rung in rungs:
+            for peer in entrants:
+                seconds, peer.atoms = peer.run_for(rung * ours)
+                peer.error = _error(held_out, peer.atoms, s)
+                met = _found(truth, peer.atoms) == k, peer.error <= _NEAR * error
+                for goal in compress(first, (*met, peer.error <= error)):
+                    first[goal] = min(first[goal], seconds)
+            entrants = _survivors(entrants, 1 if truth is None else len(_PENALTIES) + 1)
+            if first["equal error"] < np.inf:
+                break
+        ratios = {goal: t / ours if t < np.inf else f"over {rung}" for goal, t in first.items()}
         yield {
             "input": name,
             "ours, s": ours,
             "error, %": 100 * error,
             "found": _found(truth, model.components_),
-            "peer's best setting": setting,
-            "peer, s": spent,
-            "its error, %": 100 * theirs,
-            "it found": _found(truth, atoms),
-            "ratio": f"over {patience}" if missed else spent / ours,
-            "ratio within 2%": near / ours if near < np.inf else "never",
+            "peer's best setting": entrants[0].setting,
+            "its error, %": 100 * entrants[0].error,
+            "it found": _found(truth, entrants[0].atoms),
+            "ratio, all atoms": "" if truth is None else ratios["all atoms"],
+            "within 2%": ratios["within 2%"],
+            "equal error": ratios["equal error"],
         }
 
 
+def _survivors(entrants, least):
+    """Two thirds. The best of each penalty comes first, as a slow one may end with more atoms."""
+    entrants = sorted(entrants, key=lambda peer: peer.error)
+    kinds = [peer.setting.partition(", batch")[0] for peer in entrants]
+    order = sorted(range(len(kinds)), key=lambda i: kinds[:i].count(kinds[i]))
+    return [entrants[i] for i in order[: max(least, 2 * len(order) // 3)]]
+
+
 def _spams(samples, k, mode, weight, size, cores):
-    """Seconds and atoms after each stage of one run."""
+    """Each run starts afresh, since spams does worse when it resumes from a saved model."""
     import spams
 
-    rng, state, done = np.random.default_rng(0), {}, 0
     common = {"mode": mode, "lambda1": weight, "batchsize": size, "numThreads": cores}
-    train = partial(spams.trainDL, K=k, return_model=True, verbose=False, **common)
-    while True:
-        n_steps = max(8192 // size, done // 3)
-        # Every call reads its columns in the same order.
-        columns = samples[rng.permutation(len(samples))].astype(np.float32).T
-        seconds, (atoms, model) = timed(partial(train, columns, iter=n_steps, **state))
-        state, done = {"D": atoms, "model": model}, done + n_steps
-        yield seconds, atoms.T
+    train = partial(spams.trainDL, samples.T, K=k, verbose=False, **common)
+    pace = timed(partial(train, iter=2048 // size))[0] / (2048 // size)
+
+    def run_for(allowed):
+        nonlocal pace
+        n_steps = math.ceil(allowed / pace)
+        seconds, atoms = timed(partial(train, iter=n_steps))
+        pace = seconds / n_steps
+        return seconds, atoms.T
+
+    return run_for
+
+
+def _resumed(stages):
+    """Runs that go on from the last, given the seconds and atoms of each stage."""
+    spent, atoms = 0, None
+
+    def run_for(allowed):
+        nonlocal spent, atoms
+        while spent < allowed:
+            seconds, atoms = next(stages)
+            spent += seconds
+        return spent, atoms
+
+    return run_for
 
 
 def _minibatch(samples, k, penalty, algorithm):
@@ -146,7 +203,7 @@ def _minibatch(samples, k, penalty, algorithm):
     rng = np.random.default_rng(0)
     model = MiniBatchDictionaryLearning(k, alpha=penalty, fit_algorithm=algorithm, random_state=0)
     while True:
-        batches = samples[rng.integers(len(samples), size=(4, 256))]
+        batches = samples[rng.integers(len(samples), size=(2, 256))]
         with warnings.catch_warnings(action="ignore"):
             seconds = sum(timed(model.partial_fit, batch)[0] for batch in batches)
         yield seconds, model.components_
@@ -167,22 +224,22 @@ def _whole(samples, k, penalty):
 
 
 def transform(options):
-    """10,000 samples. scikit-learn's greedy rule is the simpler one, so its error is higher."""
+    """scikit-learn's greedy rule is the simpler one, so its error is higher."""
     import spams
     from sklearn.decomposition import SparseCoder
 
-    for _, d, k, s in (*SIZES, (0, 256, 1024, 16)):
-        truth = lt.datasets.make_sparse_codes(10_000, d, k, s, noise=_NOISE)
+    for n, d, k, s in (*SIZES, (2000, 256, 1024, 16)):
+        truth = lt.datasets.make_sparse_codes(min(n, 10_000), d, k, s, noise=_NOISE)
         samples, model = truth.data, lt.SparseCoding(k, s, n_jobs=options.cores)
         model.components_, model.notes_ = truth.atoms, []
         coder = partial(SparseCoder, truth.atoms, transform_n_nonzero_coefs=s)
         coder(n_jobs=options.cores).transform(samples[:100])  # starts its processes
-        runs = [timed(coder(n_jobs=n).transform, samples) for n in (1, options.cores)]
+        runs = [timed(coder(n_jobs=j).transform, samples) for j in (1, options.cores)]
         omp = partial(spams.omp, samples.T, truth.atoms.T, L=s, numThreads=options.cores)
         ours, theirs = median_seconds(model.transform, samples), min(run[0] for run in runs)
         left = ((runs[0][1] @ truth.atoms - samples) ** 2).sum() / (samples**2).sum()
         yield {
-            "input": f"{s} of {k} atoms in {d}",
+            "input": f"{len(samples):,} samples, {s} of {k} atoms in {d}",
             "ours, s": ours,
             "scikit-learn, s": theirs,
             "ratio": theirs / ours,
@@ -200,7 +257,7 @@ def starts(options):
         "samples": sampled_atoms,
         "random": lambda batches, k: batches.rng.standard_normal((k, batches.samples.shape[1])),
     }
-    for name, samples, held_out, k, s, truth in (*planted_inputs(), *real_inputs()):
+    for name, samples, held_out, k, s, truth in harder_inputs():
 
         def fit(start, seed, samples=samples, k=k, s=s):
             with open_cpu(options.cores) as device:
@@ -213,7 +270,7 @@ def starts(options):
             atoms = [each.atoms[:, : samples.shape[1]] for each in fits]
             steps = np.mean([each.n_steps for each in fits])
             yield _start_row(name, kind, np.mean(seconds), steps, atoms, held_out, s, truth)
-        if k <= 128:
+        if s <= 4:
             seconds, pure = timed(lt.SparseCoding(k, s, refine=False).fit, samples)
             yield _start_row(
                 name, "moments alone", seconds, 0, [pure.components_], held_out, s, truth
@@ -247,7 +304,7 @@ def _unit(rows):
 
 
 def patches_against_spams(options):
-    return against_spams(options, real_inputs)
+    return against_spams(options, real_inputs, (0.5, 1, 1.5, 2, 3, 4.5))
 
 
 def patches_against_sklearn(options):
