@@ -31,3 +31,15 @@ def test_topic_recipe_recovers_its_planted_topics():
 
 def test_community_recipe_recovers_its_planted_memberships():
     assert runpy.run_path(ROOT / "models/communities/recipe.py")["correlations"].min() > 0.9
+
+
+def test_gaussian_recipe_recovers_its_means_and_counts_them(capsys):
+    assert runpy.run_path(ROOT / "models/gaussians/recipe.py")["distances"].min(axis=1).max() < 0.3
+    assert "BIC chooses 5" in capsys.readouterr().out
+
+
+def test_multi_view_recipe_recovers_its_weights():
+    names = runpy.run_path(ROOT / "models/multi-view/recipe.py")
+    assert sorted(names["model"].weights_) == pytest.approx(
+        sorted(names["planted"].weights), abs=0.04
+    )

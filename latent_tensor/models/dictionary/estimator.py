@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from latent_tensor.decompose.symmetric.deflation import unit
 from latent_tensor.decompose.symmetric.fit import MAX_RANK
@@ -71,9 +71,9 @@ class SparseCoding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentMode
         n_atoms = as_count(self.n_atoms, "n_atoms", most=MAX_RANK)
         n_nonzero, refining = self._sparsity(n_atoms), self._flag("refine")
         rng = as_generator(self.random_state)
-        samples = SparseCoding(1, 1)._read(X, fitting=True)  # a failed fit leaves this one as it is
-        check_cells((16 * n_atoms, samples.shape[1]), "The work space")
-        with open_cpu(self.n_jobs) as device:
+        with self._all_or_nothing(), open_cpu(self.n_jobs) as device:
+            samples = self._read(X, fitting=True)
+            check_cells((16 * n_atoms, samples.shape[1]), "The work space")
             read = partial(Batches, samples, min(n_nonzero, samples.shape[1]), rng, device)
             found = self._learn(batches := read(), n_atoms, refining)
             if batches.is_mostly_wild and looks_like_noise(batches, found):
@@ -81,7 +81,6 @@ class SparseCoding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MomentMode
                 found = self._learn(batches := read(wild_share=0), n_atoms, refining)
             atoms = _in_order(found.atoms[:, : samples.shape[1]], found.coded)
             notes = list(failed_conditions(batches, found))
-        validate_data(self, X, skip_check_array=True)
         self.components_, self.n_iter_, self.converged_ = atoms, found.n_steps, found.converged
         return self._tell(notes)
 

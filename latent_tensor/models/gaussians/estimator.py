@@ -1,11 +1,10 @@
 """The Gaussian mixture's front door."""
 
 from collections.abc import Iterator
-from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.kernels.gaussians import factorise
@@ -85,10 +84,14 @@ class GaussianMixture(Mixture, MomentModel):
         kind, refine = self.covariance_type, self._flag("refine")
         share, tol = as_tolerance(self.reg_covar, "reg_covar"), as_tolerance(self.tol)
         max_iter, rng = as_count(self.max_iter, "max_iter"), as_generator(self.random_state)
-        data = copy(self)._read(X, fitting=True, least=2)
-        _check_request(data.shape, k, kind)
         is_round = kind == "spherical" or not refine
-        with open_cpu(self.n_jobs) as cpu, progress_bar("Gaussians", self.progress) as bar:
+        with (
+            self._all_or_nothing(),
+            open_cpu(self.n_jobs) as cpu,
+            progress_bar("Gaussians", self.progress) as bar,
+        ):
+            data = self._read(X, fitting=True, least=2)
+            _check_request(data.shape, k, kind)
             problem = Problem.of(data, k, kind, is_round, share, cpu, bar.update)
             start, n_iter, converged = problem.start(rng), 0, True
             if refine:
@@ -96,7 +99,6 @@ class GaussianMixture(Mixture, MomentModel):
                 mixture, n_iter, converged = last.parameters, last.n_iter, last.converged
             else:
                 mixture = problem.completed(start, rng)
-        validate_data(self, X, skip_check_array=True)
         self._keep(problem.restored(mixture), kind)
         self.rank_, self.n_identified_ = problem.spread.rank, len(start[0])
         self.n_iter_, self.converged_ = n_iter, converged
