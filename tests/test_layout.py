@@ -12,6 +12,7 @@ LAYERS = [
     "linalg",
     "tensors",
     "sketching",
+    "optimize",
     "decompose",
     "data",
     "moments",
