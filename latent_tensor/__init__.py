@@ -152,6 +152,7 @@ _MODULES = {
     "whitened_power_method": "decompose",
 }
 _SUBPACKAGES = {
+    "optimize": "optimize",
     "plots": "report.plots",
     "sketching": "sketching",
     **{x: x for x in ("data", "datasets", "decompose", "linalg", "metrics", "moments", "tensors")},

@@ -1,0 +1,108 @@
+"""Gaussian smoothing with continuation (Mobahi and Fisher 2015; Mobahi 2016)."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from latent_tensor.linalg.arguments import as_count, as_tolerance
+from latent_tensor.linalg.seeds import as_generator
+from latent_tensor.optimize.convention import (
+    Iterations,
+    Status,
+    as_result,
+    check_extras,
+    read_limits,
+    starting_point,
+)
+from latent_tensor.optimize.descent import descend, verdict
+from latent_tensor.optimize.objective import Function, Objective, Point
+from latent_tensor.optimize.smoothing import MOST_STEIN_DIMENSIONS, exact_minimum, sampled_minimum
+
+_FIRST_WIDTH = 8  # times the start's size: too wide wastes a stage, too narrow misses the basin
+_GLANCE_TOL, _GLANCE_STEPS = 1e-4, 100  # of the descent that values a stage's end
+
+
+def continuation(
+    fun: Function,
+    x0: Any,
+    args: Any = (),
+    *,
+    jac: Any = None,
+    hess: Any = None,
+    hessp: Any = None,
+    bounds: Any = None,
+    constraints: Any = (),
+    tol: float | None = None,
+    callback: Function | None = None,
+    maxiter: int | None = None,
+    width: float | None = None,
+    n_stages: int = 12,
+    smoothed: Function | None = None,
+    random_state: Any = 0,
+    **unknown: Any,
+) -> OptimizeResult:
+    """Follow the minimum of E f(x + width·z), z ~ N(0, I), as the width halves, and end on f.
+
+    The result is never above that of the local search from `x0`, which `n_stages=0` gives. Call
+    it directly, or pass it as `method` to `scipy.optimize.minimize`, whose arguments these are.
+    Bounds and constraints are refused, and Hessians are not used.
+
+    Args:
+        tol: A search of f ends when the value or x changes by less, relatively. 1e-9 by default.
+        callback: Sees the best point so far after each stage; `nit` counts stages.
+        maxiter: The most steps in one search of f. 15,000 by default.
+        width: The first standard deviation. By default, 8 times the larger of 1 and the root
+            mean square of `x0`.
+        n_stages: How many widths.
+        smoothed: A closed form `smoothed(x, width, *args)` to use in place of samples. It returns
+            the value, or a tuple of the value and the gradient.
+        random_state: The seed of the samples.
+    """
+    check_extras(bounds, constraints, unknown)
+    tol, maxiter = read_limits(tol, maxiter)
+    n_stages = as_count(n_stages, "n_stages", least=0, most=100)
+    if width is not None and not as_tolerance(width, "width"):
+        raise ValueError("width must be above 0. For no smoothing, give n_stages=0.")
+    if smoothed is not None and not callable(smoothed):
+        raise TypeError(f"smoothed must be a function of x and the width, not {smoothed!r:.40}.")
+    objective, rng = Objective(fun, args, jac, hess, hessp), as_generator(random_state)
+    if np.size(x0) > MOST_STEIN_DIMENSIONS and not (objective.has_gradient or smoothed):
+        raise ValueError(f"Over {MOST_STEIN_DIMENSIONS:,} parameters need jac or smoothed.")
+    stages = Iterations(callback)
+    with np.errstate(all="ignore"):  # samples may leave the function's domain
+        start = starting_point(objective, x0)
+        best, status = descend(objective.at, start, tol, maxiter)
+        local, path = best, start.x
+        for scale in (width or _FIRST_WIDTH * start.size) / 2.0 ** np.arange(n_stages):
+            if status in (Status.UNBOUNDED, Status.STOPPED):
+                break
+            # A width that blurs away all detail may lead off, so the best point competes.
+            starts = [path] if path is best.x else [path, best.x]
+            if smoothed:
+                end = exact_minimum(smoothed, objective.args, starts, scale)
+            else:
+                end = sampled_minimum(objective, starts, scale, rng)
+            if end is not None and not any(end is x for x in starts):
+                below, outcome = _glance(objective, end, scale, maxiter)
+                if below.value < best.value:
+                    best, status = below, outcome
+            path = path if end is None else end
+            if stages.stops_at(best):
+                status = Status.STOPPED
+        if best is not local and status not in (Status.UNBOUNDED, Status.STOPPED):
+            best, status = descend(objective.at, best, tol, maxiter, first_step=scale)
+        if status is Status.CONVERGED:
+            status = verdict(objective.at, best, tol, objective.precision)
+    return as_result(best, status, objective, stages.count)
+
+
+def _glance(
+    objective: Objective, x: np.ndarray, width: float, maxiter: int
+) -> tuple[Point, Status]:
+    """Roughly the bottom of the basin of f that holds x. A short first step keeps to that basin."""
+    point = objective.at(x)
+    if not np.isfinite(point.value):
+        return Point(x, np.inf, point.gradient), Status.BLOCKED
+    steps, first_step = min(maxiter, _GLANCE_STEPS), 0.01 * min(width, 1)
+    return descend(objective.at, point, _GLANCE_TOL, steps, first_step=first_step)
