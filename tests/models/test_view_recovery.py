@@ -2,7 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from scipy import sparse, special, stats
+from scipy import special, stats
 from sklearn.datasets import load_digits, load_iris
 from sklearn.metrics import adjusted_rand_score
 
@@ -13,7 +13,6 @@ from latent_tensor.metrics import match_topics
 from latent_tensor.models.views.fitting import Design
 from latent_tensor.models.views.reading import read_views, split_views
 from latent_tensor.models.views.refine import Climber
-from latent_tensor.models.views.three_views import three_view_start
 
 
 def error(model, planted):
@@ -102,17 +101,6 @@ def test_moments_alone_find_each_class_its_own_variance():
     ]
     model = lt.MultiViewMixture(2, refine=False).fit(views)
     assert np.allclose(model.variances_, [[1], [4]], rtol=0.2)
-
-
-def test_the_plain_start_is_exact_on_exact_frequencies():
-    planted = make_views(1, 3, n_labels=[4, 5, 6])
-    shares = np.einsum("k,ka,kb,kc->abc", planted.weights, *planted.means)
-    codes = np.indices(shares.shape).reshape(3, -1)
-    views = [sparse.csr_array(np.eye(each.max() + 1)[each]) for each in codes]
-    weights, means = three_view_start(views, 4, np.random.default_rng(0), 1e9 * shares.ravel())
-    order = np.argsort(-weights)
-    assert np.allclose(weights[order], planted.weights, atol=1e-6)
-    assert np.allclose(np.vstack(means).T[order], np.hstack(planted.means), atol=1e-6)
 
 
 def test_refinement_finds_more_classes_than_the_moments_can_show():

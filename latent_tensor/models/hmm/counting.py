@@ -21,7 +21,7 @@ _STEPS_PER_SYMBOL = 4  # that a block needs to repay its own table of emissions
 
 @dataclass(frozen=True)
 class Chains:
-    """Sequences of integer codes, laid end to end, with one step at least. No kernel checks the codes.
+    """Sequences of unchecked integer codes, laid end to end, with one step at least.
 
     Attributes:
         symbols: (steps,), each a row of the emissions, or -1 for a step that shows nothing.

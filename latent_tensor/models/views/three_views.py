@@ -7,7 +7,7 @@ the noise of weak axes. No matrix of labels × labels is formed.
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,39 +43,6 @@ class Memberships:
     n_clear: int
 
 
-def three_view_start(
-    views: Sequence[Any],
-    rank: int,
-    rng: np.random.Generator,
-    counts: np.ndarray | None = None,
-    n_jobs: int | None = -1,
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The weights, (r,), and each view's means, (columns, r), of r ≤ `rank` classes.
-
-    Args:
-        views: Three one-hot matrices, sparse or dense, with a row for each sample. The means are
-            then probabilities, of which noise may make some negative.
-        counts: How often each row occurs; once by default.
-    """
-    counts = np.ones(views[0].shape[0]) if counts is None else np.asarray(counts, float)
-    means = [view.T @ counts / counts.sum() for view in views]
-    scales = [label_scales(mean, 1 / len(mean))[:, None] for mean in means]
-    ends = np.cumsum([0, *map(len, means)])
-
-    def project(basis: np.ndarray) -> list[np.ndarray]:
-        parts = zip(views, means, scales, np.split(basis, ends[1:-1]), strict=True)
-        return [view @ (scale * b) - mean @ (scale * b) for view, mean, scale, b in parts]
-
-    def across(basis: np.ndarray) -> np.ndarray:
-        images = project(basis)
-        others = [(images[v - 1] + images[v - 2]) * counts[:, None] for v in range(3)]
-        return np.vstack([s * (v.T @ x) for v, s, x in zip(views, scales, others, strict=True)])
-
-    found = find_memberships(project, across, np.diff(ends), counts, rank, rng, n_jobs)
-    shares = [signed * counts[:, None] for signed in found.signed]
-    return found.weights, [v.T @ x / x.sum(axis=0) for v, x in zip(views, shares, strict=True)]
-
-
 def label_scales(frequencies: np.ndarray, typical: Any) -> np.ndarray:
     """Evens out the labels' noise, without letting the rarest take over the eigenvectors."""
     return (frequencies + typical) ** -0.5
@@ -103,24 +70,40 @@ def find_memberships(
     operator = LinearOperator((size, size), across, matmat=across, dtype=float)
     with open_cpu(n_jobs):
         views = project(top_eigenpairs(operator, n_axes, rng, _PASSES).vectors)
-        views, correlations = _canonical([_whitened(view, shares) for view in views], shares)
+        views, correlations = _canonical([whitened(view, shares) for view in views], shares)
         noise = 2 * np.sqrt(np.median(widths) / counts.sum())
         n_clear = 1 + int((correlations > noise).sum())
         if (n_axes := int((correlations > _SOUGHT * noise).sum())) == 0:
             return _one_class(len(counts))
-        views = [np.column_stack([np.ones(len(view)), view[:, :n_axes]]) for view in views]
-        triple = cross_moment(views, weights=counts, n_jobs=n_jobs).to_dense()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # noise may have no best fit
-            found = cp(triple, n_axes + 1, max_iter=_SWEEPS, tol=_TOL, random_state=rng, n_jobs=1)
-        return _memberships(views, list(found.factors), shares, n_clear)
+        return decompose_views([view[:, :n_axes] for view in views], counts, n_clear, rng, n_jobs)
+
+
+def decompose_views(
+    views: list[np.ndarray],
+    counts: np.ndarray,
+    n_clear: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Memberships:
+    """One class more than the widest of three centred, whitened views has axes.
+
+    One view may be narrower than the others, as long as it tells each two classes apart.
+    """
+    views = [np.column_stack([np.ones(len(view)), view]) for view in views]
+    triple = cross_moment(views, weights=counts, n_jobs=n_jobs).to_dense()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # noise may have no best fit
+        found = cp(
+            triple, max(triple.shape), max_iter=_SWEEPS, tol=_TOL, random_state=rng, n_jobs=1
+        )
+    return _memberships(views, list(found.factors), counts / counts.sum(), n_clear)
 
 
 def _one_class(n_rows: int) -> Memberships:
     return Memberships(np.ones(1), [np.ones((n_rows, 1))] * 3, 1)
 
 
-def _whitened(view: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def whitened(view: np.ndarray, shares: np.ndarray) -> np.ndarray:
     values, axes = np.linalg.eigh(view.T * shares @ view)
     kept = values > _ROUNDING
     return view @ (axes[:, kept] / np.sqrt(values[kept]))
