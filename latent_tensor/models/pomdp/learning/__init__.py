@@ -1,0 +1,1 @@
+"""Learning a POMDP from trajectories."""
