@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.dictionary.estimator import SparseCoding
     from latent_tensor.models.gaussians.estimator import GaussianMixture
     from latent_tensor.models.ica.estimator import ICA
+    from latent_tensor.models.pomdp.estimator import POMDP, read_pomdp
     from latent_tensor.models.projection.estimator import TensorProjection
     from latent_tensor.models.sentences.estimator import SentenceEmbedding
     from latent_tensor.models.topics.estimator import TopicModel
@@ -60,6 +61,7 @@ __all__ = [
     "CP",
     "CUR",
     "ICA",
+    "POMDP",
     "CommunityModel",
     "ConvolutionalCoding",
     "Corpus",
@@ -91,6 +93,7 @@ __all__ = [
     "power_method",
     "read_corpus",
     "read_graph",
+    "read_pomdp",
     "read_tensor",
     "search_structure",
     "sweep_topics",
@@ -115,6 +118,7 @@ _MODULES = {
     "HierarchicalTucker": "tensors",
     "ICA": "models.ica.estimator",
     "MultiViewMixture": "models.views.estimator",
+    "POMDP": "models.pomdp.estimator",
     "SentenceEmbedding": "models.sentences.estimator",
     "SparseCoding": "models.dictionary.estimator",
     "SparseTensor": "tensors",
@@ -139,6 +143,7 @@ _MODULES = {
     "power_method": "decompose",
     "read_corpus": "data",
     "read_graph": "data",
+    "read_pomdp": "models.pomdp.estimator",
     "read_tensor": "data.tensors.files",
     "search_structure": "decompose",
     "tensor_ring": "decompose",

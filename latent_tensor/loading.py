@@ -17,6 +17,7 @@ _ESTIMATORS = {
     "GaussianMixture": "gaussians.estimator",
     "ICA": "ica.estimator",
     "MultiViewMixture": "views.estimator",
+    "POMDP": "pomdp.estimator",
     "SentenceEmbedding": "sentences.estimator",
     "SparseCoding": "dictionary.estimator",
     "TensorProjection": "projection.estimator",

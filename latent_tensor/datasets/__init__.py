@@ -7,6 +7,7 @@ from latent_tensor.datasets.docstrings import load_docstrings
 from latent_tensor.datasets.gaussians import PlantedGaussians, make_gaussians
 from latent_tensor.datasets.imports import load_imports
 from latent_tensor.datasets.networks import make_network
+from latent_tensor.datasets.pomdps import PlantedPOMDP, make_pomdp
 from latent_tensor.datasets.sentences import PlantedSentences, make_sentences
 from latent_tensor.datasets.signals import PlantedSources, make_sources
 from latent_tensor.datasets.tensors import PlantedCP, make_cp
@@ -18,6 +19,7 @@ __all__ = [
     "PlantedCommunities",
     "PlantedConvolutions",
     "PlantedGaussians",
+    "PlantedPOMDP",
     "PlantedSentences",
     "PlantedSources",
     "PlantedSparseCodes",
@@ -30,6 +32,7 @@ __all__ = [
     "make_cp",
     "make_gaussians",
     "make_network",
+    "make_pomdp",
     "make_sentences",
     "make_sources",
     "make_sparse_codes",

@@ -1,0 +1,1 @@
+"""Decision processes as data: their tables, their trajectories and Cassandra's format."""
