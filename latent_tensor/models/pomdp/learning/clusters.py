@@ -4,24 +4,27 @@ import numpy as np
 
 from latent_tensor.models.pomdp.learning.likelihood import Tally
 from latent_tensor.models.pomdp.learning.symbols import Symbols
-from latent_tensor.models.pomdp.learning.windows import LEAST_COUNT, forecast
+from latent_tensor.models.pomdp.learning.windows import LEAST_COUNT, Futures, one_hot, past, windows
 
 _DEPTH, _WINDOWS_PER_STATE = 3, 60
 
 
-def cluster_start(symbols: Symbols, n_states: int) -> Tally:
+def cluster_start(symbols: Symbols, n_states: int, rng: np.random.Generator) -> Tally:
     """Counts for `n_states` clusters of histories; some stay empty if there are too few."""
     from scipy.cluster.hierarchy import fcluster, ward  # slow to import
 
-    ahead = forecast(symbols, n_states - 1, _DEPTH, _WINDOWS_PER_STATE * n_states)
-    means, counts = ahead.means()
+    ahead = Futures(symbols, _DEPTH, _WINDOWS_PER_STATE * n_states)
+    histories = windows(past(symbols, _DEPTH + 1), ahead.least)
+    futures = ahead.axes(histories, ahead.whole, n_states - 1, rng).futures * ahead.whole[:, None]
+    counts = np.bincount(histories, ahead.whole)
+    means = one_hot(histories).T @ futures / np.maximum(counts, 1)[:, None]
     sure = means[counts >= LEAST_COUNT]
     if len(sure) < 2 or not sure.shape[1]:
         return count_states(symbols, np.zeros(len(symbols), int), n_states)
     groups = fcluster(ward(sure), n_states, "maxclust")
     centres = np.array([sure[groups == group].mean(axis=0) for group in np.unique(groups)])
     nearest = (2 * means @ centres.T - (centres**2).sum(axis=1)).argmax(axis=1)
-    return count_states(symbols, nearest[ahead.histories], n_states)
+    return count_states(symbols, nearest[histories], n_states)
 
 
 def count_states(symbols: Symbols, states: np.ndarray, size: int) -> Tally:

@@ -81,9 +81,9 @@ def _search(
 ) -> Fit:
     n_states = len(start.tally.first)
     fit = best_form(likelihood, likelihood.climb(start.tally.blurred(BLUR), PLAIN, TOL, PASSES))
-    if start.is_mixture and min(start.n_clear, start.n_distinct) >= n_states and fit.form == PLAIN:
+    if start.is_sound and fit.form == PLAIN:
         return fit
-    clusters = cluster_start(symbols, n_states + n_spare(n_states))
+    clusters = cluster_start(symbols, n_states + n_spare(n_states), rng)
     other = best_form(likelihood, merge_down(likelihood, clusters, GENERAL, n_states))
     fit = other if other.evidence > fit.evidence else fit
     return best_form(likelihood, split_and_merge(likelihood, fit, rng))

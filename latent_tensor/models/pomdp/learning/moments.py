@@ -4,30 +4,20 @@ After Azizzadenesheli, Lazaric and Anandkumar (2016), but with one tensor for al
 the states need no aligning afterwards, and with windows for the outer views.
 """
 
-import warnings
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from latent_tensor.decompose import cp
+from latent_tensor.models.pomdp.learning.clusters import count_states
 from latent_tensor.models.pomdp.learning.likelihood import Tally
 from latent_tensor.models.pomdp.learning.symbols import Symbols
-from latent_tensor.models.pomdp.learning.windows import (
-    LEAST_COUNT,
-    Forecast,
-    earlier,
-    forecast,
-    one_hot,
-    past,
-    windows,
-)
+from latent_tensor.models.pomdp.learning.windows import Futures, earlier, one_hot, past, windows
+from latent_tensor.models.views.three_views import decompose_views
 
 _DEPTH, _WINDOWS_PER_STATE = 2, 20
-_SWEEPS, _TOL = 300, 1e-6
-_ROUNDING = 1e-9
-# Sampling alone leaves a squared error of about 1 in each cell of the scaled tensor.
-_MISFIT = 3.0
+_TINY = 1e-9
+_MISFIT = 6.0  # the mean square of residuals in units of their noise, which sampling keeps near 1
 
 
 @dataclass(frozen=True)
@@ -35,83 +25,70 @@ class Start:
     """Counts that the moments imply, and how far their conditions held.
 
     Attributes:
-        n_clear: How many states the histories and futures tell apart.
-        n_distinct: How many of them the observations tell apart, with the same meaning.
-        is_mixture: Whether the three views were independent given a state.
+        n_moved: How many states the steps before and the steps after tell apart.
+        n_shown: How many the observations tell apart.
+        seen_by_action: Whether the observations plainly depend on the action too.
     """
 
     tally: Tally
-    n_clear: int
-    n_distinct: int
-    is_mixture: bool
+    n_moved: int
+    n_shown: int
+    seen_by_action: bool = False
+
+    @property
+    def is_sound(self) -> bool:
+        n_clear = min(self.n_moved, self.n_shown)
+        return n_clear == len(self.tally.first) and not self.seen_by_action
 
 
 def three_view_start(symbols: Symbols, n_states: int, rng: np.random.Generator) -> Start:
-    """Consistent where observations depend on the state alone, and differ from state to state."""
-    n_windows = _WINDOWS_PER_STATE * n_states
-    ahead = forecast(symbols, n_states - 1, _DEPTH, n_windows)
-    futures = np.column_stack([ahead.whole, ahead.futures])
-    tensor = _three_views(symbols, ahead, futures, n_windows)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # noise may have no best fit
-        found = cp(tensor, n_states, max_iter=_SWEEPS, tol=_TOL, random_state=rng, n_jobs=1)
-    corners = found.factors[2] / np.copysign(
-        abs(found.factors[2][0]) + _ROUNDING, found.factors[2][0]
-    )
-    signed = futures @ np.linalg.pinv(corners.T, _ROUNDING)
-    misfit = ((tensor - found.to_dense()) ** 2).sum() / tensor.size
-    spectrum = np.linalg.svd(np.hstack(list(tensor)), compute_uv=False)
-    n_distinct = int(
-        (spectrum > np.sqrt(tensor.size / tensor.shape[1]) + tensor.shape[1] ** 0.5).sum()
-    )
-    return Start(_regress(symbols, ahead, signed), ahead.n_clear, n_distinct, misfit < _MISFIT)
-
-
-def _three_views(
-    symbols: Symbols, ahead: Forecast, futures: np.ndarray, n_windows: int
-) -> np.ndarray:
-    """(earlier windows, observations, axes), scaled so that its noise is about 1 everywhere."""
-    least = max(LEAST_COUNT, len(symbols) // n_windows)
-    before = windows(islice(past(symbols, _DEPTH + 1), 1, None), least)
+    """Consistent where the conditions in `Start` hold. States that it cannot find stay empty."""
+    ahead = Futures(symbols, _DEPTH, _WINDOWS_PER_STATE * n_states)
+    before = windows(islice(past(symbols, _DEPTH + 1), 1, None), ahead.least)
     seen = earlier(symbols, symbols.observations)
-    shape = before.max() + 1, symbols.n_observations + 2
-    sums = one_hot(before * shape[1] + seen, shape[0] * shape[1]).T @ futures
-    tensor = sums.reshape(*shape, -1)[:, 1:-1]
-    counts = tensor[:, :, 0]
-    expected = np.outer(counts.sum(axis=1) + 1, counts.sum(axis=0) + 1) / (counts.sum() + 1)
-    return tensor / np.sqrt(expected)[:, :, None]
+    used = (symbols.elapsed > 0) & (symbols.remaining > 1) & np.roll(ahead.whole, -1)
+    outer, middle = (ahead.axes(codes, used, n_states - 1, rng) for codes in (before, seen))
+    views = [outer.values[before], middle.values[seen], outer.futures]
+    if min(view.shape[1] for view in views) == 0:
+        return Start(count_states(symbols, np.zeros(len(symbols), int), n_states), 1, 1)
+    # Each of these is unbiased for the state, and independent of what it is multiplied with.
+    from_now, from_around, up_to_now = decompose_views(views, 1.0 * used, 0, rng, 1).signed
+    rows, size = np.flatnonzero(used), up_to_now.shape[1]
+    emitted = one_hot(seen[rows], symbols.n_observations + 2).T @ from_around[rows]
+    shown = _shares(emitted[1:-1].T)
 
-
-def _regress(symbols: Symbols, ahead: Forecast, signed: np.ndarray) -> Tally:
-    """The tables, from `signed`, (n, S), whose expectation is the indicator of each step's state.
-
-    Its mean after a history is the belief there, in which the next state and the reward are linear.
-    """
-    size, n_actions = signed.shape[1], symbols.n_actions
-    counts = np.bincount(ahead.histories, ahead.whole)
-    beliefs = one_hot(ahead.histories).T @ signed / np.maximum(counts, 1)[:, None]
-    beliefs, known = beliefs[ahead.histories], counts[ahead.histories] > 0
-    followed = np.roll(ahead.whole, -1) & (symbols.remaining > 1)
-    reached = np.roll(signed, -1, axis=0) * followed[:, None]
-    levels = one_hot(symbols.rewards, symbols.n_levels + 1)[:, :-1]
+    n_actions, visits = symbols.n_actions, up_to_now[rows].sum(axis=0)
     moves, paid = np.empty((n_actions, size, size)), np.empty((n_actions, size, symbols.n_levels))
     for action in range(n_actions):
-        rows = np.flatnonzero((symbols.actions == action) & known)
-        visits = np.maximum(beliefs[rows].sum(axis=0), 0)[:, None]
-        paid[action] = visits * _solve(beliefs[rows], levels[rows].T @ beliefs[rows])
-        rows = rows[followed[rows]]
-        moves[action] = visits * _solve(beliefs[rows], reached[rows].T @ beliefs[rows])
-    width = symbols.n_observations + 1
-    seen = one_hot(symbols.actions * width + symbols.observations, n_actions * width).T @ reached
-    # Every action shares the pooled table, which is less noisy than its own.
-    seen = np.maximum(seen.reshape(n_actions, width, size).sum(axis=0)[:-1].T, 0)
-    shares = np.bincount(symbols.actions, minlength=n_actions)[:, None, None] / len(symbols)
-    arrivals = moves / np.maximum(moves.sum(axis=2, keepdims=True), _ROUNDING)
-    first = np.maximum(signed[symbols.offsets[:-1]].sum(axis=0), 0)
-    return Tally(first, moves, shares * seen, arrivals[..., None] * paid[:, :, None])
+        at = rows[symbols.actions[rows] == action]
+        states = up_to_now[at] * ahead.weights[at, None]
+        levels = one_hot(symbols.rewards[at], symbols.n_levels + 1)[:, :-1]
+        moves[action] = _shares(states.T @ from_now[at + 1])
+        paid[action] = _shares(states.T @ levels)
+
+    futures = np.column_stack([np.ones(len(symbols)), outer.futures])
+    to_states = np.linalg.pinv(up_to_now[rows].T @ futures[rows] / visits[:, None])
+    first = futures[(symbols.elapsed == 0) & ahead.whole].sum(axis=0) @ to_states
+    counts = np.outer(np.bincount(symbols.actions) / len(symbols), visits)[:, :, None]
+    paid = (counts * moves)[..., None] * paid[:, :, None]
+    tally = Tally(np.maximum(first, 0), counts * moves, counts * shown, paid)
+    differs = _differs_by_action(symbols, rows, futures[rows] @ to_states, _shares(emitted[1:].T))
+    return Start(tally.mapped(np.eye(size, n_states)), outer.n_clear, middle.n_clear, differs)
 
 
-def _solve(beliefs: np.ndarray, cross: np.ndarray) -> np.ndarray:
-    """Least squares given the outcomes' products with the beliefs, clipped to distributions."""
-    found = np.maximum(np.linalg.pinv(beliefs.T @ beliefs, _ROUNDING, True) @ cross.T, 0)
-    return found / np.maximum(found.sum(axis=1, keepdims=True), _ROUNDING)
+def _shares(signed: np.ndarray) -> np.ndarray:
+    counts = np.maximum(signed, _TINY)
+    return counts / counts.sum(axis=-1, keepdims=True)
+
+
+def _differs_by_action(
+    symbols: Symbols, rows: np.ndarray, states: np.ndarray, shown: np.ndarray
+) -> bool:
+    """Whether what is seen after some action departs from what the states reached would show."""
+    squares = []
+    for action in range(symbols.n_actions):
+        after = symbols.actions[rows - 1] == action
+        counts = np.bincount(symbols.observations[rows - 1][after], minlength=shown.shape[1])
+        noise = counts + ((states[after].T @ states[after]) @ shown * shown).sum(axis=0) + 1
+        squares.append((counts - states[after].sum(axis=0) @ shown) ** 2 / noise)
+    return bool(np.mean(squares) > _MISFIT)

@@ -5,72 +5,67 @@ independent given that state, once the policy's dependence on the last observati
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from latent_tensor.linalg.eigen import top_eigenpairs
-from latent_tensor.linalg.operators import as_operator
+from latent_tensor.models.hmm.windows import shared_axes
 from latent_tensor.models.pomdp.learning.symbols import Symbols
-from latent_tensor.tensors.format import check_cells
+from latent_tensor.models.views.three_views import whitened
 
 LEAST_COUNT = 25  # of a window, below which its mean is mostly noise
-_ROUNDING = 1e-10
-# Windows overlap, so sampling correlates them a little more than it would independent draws.
-_OVERLAP = 1.25
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """The future after each state, on the axes that histories foretell best.
+class Axes(NamedTuple):
+    """Where some codes and the futures foretell one another best.
 
     Attributes:
-        futures: (n, axes), with mean 0 and covariance I; its expectation depends on the state only.
-        whole: (n,), whether the episode went on for the whole window. Other futures are 0.
-        histories: (n,) codes of the windows before.
-        n_clear: How many states stand out from sampling noise.
+        values: (codes, axes), centred and whitened.
+        futures: (n, axes), likewise. Their expectation depends on the state alone.
+        n_clear: How many states they tell apart, beyond sampling noise.
     """
 
+    values: np.ndarray
     futures: np.ndarray
-    whole: np.ndarray
-    histories: np.ndarray
     n_clear: int
 
-    def means(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean future after each history, (histories, axes), and how many it rests on."""
-        counts = np.bincount(self.histories, self.whole)
-        return one_hot(self.histories).T @ self.futures / np.maximum(counts, 1)[:, None], counts
 
+class Futures:
+    """Windows of up to `depth` steps from each step on, of about `n_windows` kinds.
 
-def forecast(symbols: Symbols, n_axes: int, depth: int, n_windows: int) -> Forecast:
-    """Correlate windows of up to `depth` steps, of which there are about `n_windows` kinds."""
-    least = max(LEAST_COUNT, len(symbols) // n_windows)
-    histories = windows(past(symbols, depth + 1), least)
-    depth = max(1, min(depth, int(np.median(symbols.elapsed + symbols.remaining)) // 3))
-    whole = symbols.remaining >= depth
-    parts = [one_hot(windows(_future(symbols, depth, paid), least)) for paid in (False, True)]
-    weights = sparse.diags_array(_policy_weights(symbols) * whole)
-    tests, actions = weights @ sparse.hstack(parts, "csr"), weights @ one_hot(symbols.actions)
-    # A window's mean given its first action is taken off, and with it the weights' own noise.
-    centres = (one_hot(symbols.actions).T @ tests).toarray()
-    centres /= np.maximum(actions.sum(axis=0), _ROUNDING)[:, None]
+    Attributes:
+        whole: (n,), whether the episode lasts for the window. One cut short would betray the
+            step's position, and so its past.
+        weights: (n,), P(action) / P(action | the observation before it).
+    """
 
-    before = one_hot(histories).T.tocsr()
-    check_cells((max(before.shape[0], tests.shape[1]), tests.shape[1]), "The windows' moment")
-    scales = (tests.power(2).sum(axis=0) + 1) ** -0.5
-    cross = ((before @ tests).toarray() - (before @ actions) @ centres) * scales
-    cross /= np.sqrt(before @ whole + 1)[:, None]
-    n_axes = max(1, min(n_axes, *cross.shape))
-    pairs = top_eigenpairs(as_operator(cross.T @ cross), n_axes, np.random.default_rng(0), 8)
-    noise = _OVERLAP * np.sqrt(cross.shape).sum() / np.sqrt(whole.sum())
+    def __init__(self, symbols: Symbols, depth: int, n_windows: int) -> None:
+        self.least, self._actions = max(LEAST_COUNT, len(symbols) // n_windows), symbols.actions
+        depth = max(1, min(depth, int(np.median(symbols.elapsed + symbols.remaining)) // 3))
+        self.whole, self.weights = symbols.remaining >= depth, _policy_weights(symbols)
+        # Many levels of reward soon use up a window, so a second one goes further without them.
+        seen, paid = (windows(_future(symbols, depth, x), self.least) for x in (False, True))
+        self._codes, keys = pd.factorize(seen * (paid.max() + 1) + paid)
+        self._words = sparse.hstack([*map(one_hot, np.divmod(keys, paid.max() + 1))], "csr")
 
-    axes = pairs.vectors * scales[:, None]
-    futures = tests @ axes - actions @ (centres @ axes)
-    values, turn = np.linalg.eigh(futures.T @ futures)
-    kept = values > _ROUNDING
-    futures = futures @ (turn[:, kept] * np.sqrt(whole.sum() / values[kept]))
-    return Forecast(futures, whole, histories, 1 + int((pairs.spectrum > noise**2).sum()))
+    def axes(
+        self, codes: np.ndarray, used: np.ndarray, n_axes: int, rng: np.random.Generator
+    ) -> Axes:
+        """By the canonical correlations of `codes`, (n,), and the futures on the rows `used`."""
+        weights, n_codes = self.weights * used, int(codes.max()) + 1
+        if n_axes == 0 or not used.any():
+            return Axes(np.zeros((n_codes, 0)), np.zeros((len(codes), 0)), 1)
+        pairs = sparse.csr_array((weights, (codes, self._codes)))
+        words = one_hot(np.arange(n_codes)), self._words
+        found = shared_axes(pairs, words, n_axes, rng)
+        # The mean after each action is taken off, and with it the noise of the weights themselves.
+        futures, actions = found.future[self._codes], one_hot(self._actions).T
+        means = actions @ (weights[:, None] * futures) / np.maximum(actions @ weights, 1)[:, None]
+        futures = (futures - means[self._actions]) * self.weights[:, None]
+        n_clear = 1 + int((found.strengths > np.sqrt(weights @ weights / weights.sum())).sum())
+        return Axes(found.past, whitened(futures, used / used.sum()), n_clear)
 
 
 def windows(items: Iterable[np.ndarray], least: int) -> np.ndarray:
