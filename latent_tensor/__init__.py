@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.dictionary.estimator import SparseCoding
     from latent_tensor.models.gaussians.estimator import GaussianMixture
     from latent_tensor.models.ica.estimator import ICA
+    from latent_tensor.models.neural.estimator import TwoLayerNetwork
     from latent_tensor.models.pomdp.estimator import POMDP, read_pomdp
     from latent_tensor.models.projection.estimator import TensorProjection
     from latent_tensor.models.sentences.estimator import SentenceEmbedding
@@ -81,6 +82,7 @@ __all__ = [
     "TopicModel",
     "TrainMatrix",
     "Tucker",
+    "TwoLayerNetwork",
     "WordMoments",
     "cp",
     "cur",
@@ -131,6 +133,7 @@ _MODULES = {
     "TopicModel": "models.topics.estimator",
     "TrainMatrix": "tensors",
     "Tucker": "tensors",
+    "TwoLayerNetwork": "models.neural.estimator",
     "WordMoments": "moments",
     "cp": "decompose",
     "cur": "decompose",

@@ -21,6 +21,7 @@ _ESTIMATORS = {
     "SentenceEmbedding": "sentences.estimator",
     "SparseCoding": "dictionary.estimator",
     "TensorProjection": "projection.estimator",
+    "TwoLayerNetwork": "neural.estimator",
 }
 _DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 

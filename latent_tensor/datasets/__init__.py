@@ -7,6 +7,7 @@ from latent_tensor.datasets.docstrings import load_docstrings
 from latent_tensor.datasets.gaussians import PlantedGaussians, make_gaussians
 from latent_tensor.datasets.imports import load_imports
 from latent_tensor.datasets.networks import make_network
+from latent_tensor.datasets.neurons import PlantedTwoLayer, make_two_layer
 from latent_tensor.datasets.pomdps import PlantedPOMDP, make_pomdp
 from latent_tensor.datasets.sentences import PlantedSentences, make_sentences
 from latent_tensor.datasets.signals import PlantedSources, make_sources
@@ -24,6 +25,7 @@ __all__ = [
     "PlantedSources",
     "PlantedSparseCodes",
     "PlantedTopics",
+    "PlantedTwoLayer",
     "PlantedViews",
     "load_docstrings",
     "load_imports",
@@ -37,5 +39,6 @@ __all__ = [
     "make_sources",
     "make_sparse_codes",
     "make_topics",
+    "make_two_layer",
     "make_views",
 ]

@@ -1,0 +1,1 @@
+"""Two-layer networks, from score functions."""

@@ -1,0 +1,141 @@
+"""The method: whiten, find the units by moments, regress, and polish with spare units."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.device import padded
+from latent_tensor.kernels.sample_panels import PANEL, TILE
+from latent_tensor.linalg import whiten
+from latent_tensor.models.ica.panels import Panels
+from latent_tensor.models.neural.descent import State, descend, objective
+from latent_tensor.models.neural.directions import CrossMoment, find_directions
+from latent_tensor.models.neural.problem import Net, Problem
+from latent_tensor.models.neural.regression import prune, regress, shape_units, without_skip
+from latent_tensor.models.units import Units
+from latent_tensor.moments import cumulant
+from latent_tensor.moments.scores import Score
+
+_LEAST_VARIANCE = 1e-9  # of a direction of standardised features that counts
+_BIAS_PRIOR = 0.3  # of the weight decay on other weights
+_FIRST_DECAY = 1.0
+_MOST_DIRECTIONS = 48  # from one set of moments, which cost their fourth power a sample
+# The search for units takes this many samples for each weight, and needs the smaller number.
+_SEARCH_SAMPLES, _LEAST_SAMPLES = 64, 4
+_MAX_ROUNDS, _IDLE_ROUNDS = 8, 1
+_ROUGH, _FINE = 0.1, 0.01  # tolerances of `descend`
+
+
+@dataclass(frozen=True)
+class Space:
+    """z = (1, `matrix`ᵀ(x − `mean`)), with the weight decay's `prior` on each coordinate."""
+
+    mean: np.ndarray
+    matrix: np.ndarray
+    prior: np.ndarray
+
+    @classmethod
+    def of(cls, data: np.ndarray, cpu: Cpu) -> Self:
+        units = Units.of(data)
+        covariance = cumulant(data, 2, n_jobs=cpu.workers.n_threads).to_dense()
+        correlations = covariance / units.scale / units.scale[:, None]
+        if not correlations.trace() > _LEAST_VARIANCE:
+            return cls(units.centre, np.zeros((data.shape[1], 1)), np.ones(2))
+        matrix = whiten(correlations, min(data.shape)).matrix
+        matrix = matrix[:, (matrix**2).sum(axis=0) < 1 / _LEAST_VARIANCE]
+        # Signs that follow the data, so that rounding or other units give the same network.
+        matrix = matrix * np.copysign(1, np.cos(np.arange(len(matrix))) @ matrix)
+        prior = np.r_[_BIAS_PRIOR, (matrix**2).sum(axis=0)]
+        return cls(units.centre, matrix / units.scale[:, None], prior)
+
+    def panels(self, data: np.ndarray, cpu: Cpu) -> Panels:
+        panels = Panels.of(data, self.mean, np.pad(self.matrix, ((0, 0), (1, 0))), cpu)
+        panels.array[:, :PANEL] = 1
+        return panels
+
+    def cross_moment(self, density: Score, data: np.ndarray) -> CrossMoment:
+        """Derivatives by z, from the density's by x."""
+        centred = data - self.mean
+        inverse = centred.T @ (centred @ self.matrix) / len(data)
+        return lambda target, order: density.cross_moment(data, target, order).project(inverse)
+
+
+def by_moments(
+    problem: Problem,
+    n_hidden: int,
+    n_sweeps: int,
+    rng: np.random.Generator,
+    cross_moment: CrossMoment | None = None,
+) -> Net:
+    """The network that the moments give, with a linear term. Units beyond their reach are random."""
+    count = min(n_hidden, most_directions(problem))
+    directions = find_directions(problem.z[1:], problem.targets, count, rng, cross_moment)
+    found = shape_units(problem, directions, problem.targets, n_sweeps)
+    first = np.vstack([found, random_units(problem, n_hidden - len(found), rng)])
+    return regress(problem, first, len(problem.z), _FIRST_DECAY)
+
+
+def most_directions(problem: Problem) -> int:
+    """How many the moments can give: each pair of them needs about ten samples."""
+    return min(_MOST_DIRECTIONS, max(1, int((problem.n_samples / 5) ** 0.5)))
+
+
+def random_units(problem: Problem, count: int, rng: np.random.Generator) -> np.ndarray:
+    """First-layer rows from the prior, whose inputs have a deviation of one."""
+    rows = rng.standard_normal((count, len(problem.prior))) / problem.prior**0.5
+    rows[:, 1:] /= np.linalg.norm(rows[:, 1:], axis=1, keepdims=True)
+    rows[:, 0] *= 0.3
+    return rows
+
+
+def unrefined(problem: Problem, start: Net) -> State:
+    """The moments' own network."""
+    net = regress(problem, without_skip(problem, start).first, 1, _FIRST_DECAY)
+    return State(net, _FIRST_DECAY, converged=True)
+
+
+def search_size(problem: Problem, n_hidden: int) -> int:
+    """The samples that suffice to find the units."""
+    return max(2**15, _SEARCH_SAMPLES * n_hidden * len(problem.prior))
+
+
+def polish(
+    problem: Problem, some: Problem, start: Callable[[int], Net], k: int, rng: np.random.Generator
+) -> State:
+    """Descend from `start(n_units)`. Where the samples determine the units, search among `some`."""
+    if problem.n_samples < _LEAST_SAMPLES * k * len(problem.prior):
+        state = unrefined(some, start(k))
+    else:
+        state = _search(some, start(_with_spares(k)), k, rng)
+        state = replace(state, net=without_skip(some, state.net))
+    return descend(problem, state, 20, _FINE, rng)
+
+
+def _with_spares(n_hidden: int) -> int:
+    return padded(n_hidden + 2 + n_hidden // 16, TILE)
+
+
+def _search(problem: Problem, net: Net, k: int, rng: np.random.Generator) -> State:
+    """Prune to k units, and offer new ones from the residual's moments for as long as that gains."""
+
+    def settle(state: State) -> State:
+        state = descend(problem, state, 2, _ROUGH, rng)
+        state = replace(state, net=prune(problem, state.net, k, state.decay))
+        return descend(problem, state, 2, _ROUGH, rng)
+
+    best = settle(State(net, _FIRST_DECAY))
+    for _ in range(_MAX_ROUNDS):
+        net = best.net
+        residuals = problem.targets - problem.predictions(net, problem.hidden(net.first)[0])
+        directions = find_directions(problem.z[1:], residuals, _with_spares(k) - k, rng)
+        offered = shape_units(problem, directions, residuals, 1)
+        second = np.hstack([net.second, 0.01 * rng.standard_normal((len(residuals), len(offered)))])
+        trial = settle(replace(best, net=Net(np.vstack([net.first, offered]), second, net.skip)))
+        before, after = (objective(problem, x.net, trial.decay)[0] for x in (best, trial))
+        best = trial if after < before else best
+        if before - after < trial.noise * len(problem.prior):  # what a unit gains by chance
+            break
+    return best

@@ -1,0 +1,74 @@
+"""Reading y as quantities or as labels."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from latent_tensor.linalg.arguments import as_count
+from latent_tensor.models.units import Units
+from latent_tensor.tensors.format import check_cells
+
+TASKS = "auto", "regression", "classification"
+MAX_OUTPUTS = 2048
+_MOST_CODES = 32  # integers with more values are taken as quantities
+
+
+@dataclass(frozen=True)
+class Targets:
+    """y = `centre` + `scale` · `rows`ᵀ; or `rows` has a one for each sample among its `labels`."""
+
+    rows: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    labels: pd.Index | None
+    is_flat: bool
+
+    @classmethod
+    def of(cls, y: Any, n_samples: int, task: str) -> Self:
+        if task not in TASKS:
+            raise ValueError(f"task must be one of {', '.join(TASKS)}; not {task!r:.40}.")
+        if y is None:
+            raise ValueError("A network requires y to be passed, but the target y is None.")
+        values = np.asarray(y)
+        if values.ndim not in (1, 2) or len(values) != n_samples:
+            raise ValueError(
+                f"y needs a row for each of the {n_samples:,} samples, not the shape {values.shape}."
+            )
+        if np.ma.is_masked(y) or pd.isna(values).any():
+            raise ValueError("Input y contains NaN or missing values. Leave those samples out.")
+        is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+        if task == "classification" or (task == "auto" and (is_categorical or _are_labels(values))):
+            values = column_or_1d(values, warn=True)
+            if values.dtype.kind in "fc" and not is_categorical:
+                check_classification_targets(values)
+            return cls._of_labels(values)
+        table = check_array(values.reshape(n_samples, -1), dtype=float, order="C", input_name="y")
+        as_count(table.shape[1], "The number of outputs", 1, MAX_OUTPUTS)
+        units = Units.of(table)
+        rows = np.ascontiguousarray(((table - units.centre) / units.scale).T, np.float32)
+        return cls(rows, units.centre, units.scale * rows.any(axis=1), None, values.ndim == 1)
+
+    @classmethod
+    def _of_labels(cls, values: np.ndarray) -> Self:
+        codes, labels = pd.factorize(values, sort=True)
+        if not 2 <= (count := len(labels)) <= MAX_OUTPUTS:
+            raise ValueError(
+                f"y has {count:,} class{'es' * (count > 1)}, and needs 2 to {MAX_OUTPUTS:,}. For "
+                'quantities, give floats or task="regression".'
+            )
+        check_cells((count, len(codes)), "The table of classes")
+        rows = (codes == np.arange(count)[:, None]).astype(np.float32)
+        return cls(rows, np.zeros(count), np.ones(count), pd.Index(labels), True)
+
+
+def _are_labels(values: np.ndarray) -> bool:
+    if values.size > len(values):
+        return False
+    kind = pd.api.types.infer_dtype(values.ravel())
+    if kind == "integer":
+        return len(pd.unique(values.ravel())) <= _MOST_CODES
+    return kind not in ("floating", "mixed-integer-float", "decimal", "complex")
