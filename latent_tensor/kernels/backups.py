@@ -37,7 +37,7 @@ def _top(
 def choose(
     model: Arrays, discount: float, values: Arrays, beliefs: np.ndarray, nodes: Arrays
 ) -> None:
-    """Fill the best node at each belief: its action (B,) and the vectors that follow it (B, O).
+    """Fill the best node at each belief: its action (B,), where −1, and its successors (B, O).
 
     `values` holds the vectors as a floor (S,) and float32 gains (S, N) over it, and the vector
     (A, O) to follow an observation that the belief rules out.
@@ -50,8 +50,8 @@ def choose(
     states, weights = np.zeros(n_states + 3, np.int64), np.zeros(n_states + 3, np.float32)
     scores, chosen = np.zeros(gains.shape[1], np.float32), np.zeros(n_observations, np.int64)
     for b in range(len(beliefs)):
-        best = -np.inf
-        for a in range(n_actions):
+        best, given = -np.inf, actions[b]
+        for a in range(max(given, 0), n_actions if given < 0 else given + 1):
             value, n_reached = 0.0, 0
             for s in range(n_states):
                 if beliefs[b, s] > 0:

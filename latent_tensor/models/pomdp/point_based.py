@@ -25,6 +25,7 @@ N_BELIEFS = 1000
 _FIRST_BELIEFS = 32
 _BACKUPS = 8  # at most, for each size of the set of beliefs
 _SETTLED = 1e-6  # a gain, of rewards that span 1
+_NEARNESS = 1e-3  # the bonus of a node at its own belief
 _BLOCK = 64  # beliefs in a call
 _MAX_SWEEPS = 20_000
 _MAX_DEPTH = 400
@@ -99,7 +100,7 @@ class _Search:
         found = path.beliefs(tables)[:, 1:].reshape(-1, tables.n_states)
         beliefs = np.vstack([self.beliefs, found[keys.argsort(axis=None, kind="stable")]])
         # Roots tell small chances apart, which matter where a mistake is dear.
-        firsts = _distinct(np.rint(np.sqrt(beliefs) * 200).astype(np.uint8))[0]
+        firsts = _distinct(np.rint(np.sqrt(beliefs) * 200).astype(np.uint8))
         self.beliefs = beliefs[firsts[:n_beliefs]]
 
     def improve(self) -> float:
@@ -119,25 +120,23 @@ class _Search:
     def close(self) -> tuple[np.ndarray, np.ndarray]:
         """The vectors and actions of a controller, which acting on beliefs can only improve."""
         actions, backed, wired = self._back_up()
-        self.loose = (backed @ self.tables.start).max()
-        return self._settle(wired, backed), actions
+        vectors = self._settle(wired, backed)
+        kept = _distinct(np.rint(vectors / _SETTLED * 100))
+        return vectors[kept], actions[kept]
 
     def _back_up(self) -> tuple[np.ndarray, np.ndarray, Nodes]:
-        """The distinct best nodes' actions and vectors, and those nodes wired to one another."""
-        nodes = self._choose(self.vectors, self.beliefs)
-        firsts, node_of = _distinct(np.column_stack(nodes))
-        actions, successors = nodes[0][firsts], nodes[1][firsts]
-        backed = backups.follow(self.model, self.discount, (actions, successors), self.vectors)
-        # An old vector's heir is the new node at a belief where the old one does best.
-        scores = self.beliefs @ self.vectors.T
-        heirs = node_of[(scores - scores.max(axis=1, keepdims=True)).argmax(axis=0)]
-        return actions, backed, (actions, heirs[successors])
+        """The action and the vector of the best node at each belief, and those nodes wired up."""
+        actions, _ = nodes = self._choose(self.vectors, np.full(len(self.beliefs), -1))
+        backed = backups.follow(self.model, self.discount, nodes, self.vectors)
+        # A node is wired for its own belief, so among equals the nearest belief's must follow.
+        directions = self.beliefs / np.linalg.norm(self.beliefs, axis=1, keepdims=True)
+        return actions, backed, self._choose(backed + _NEARNESS * directions, actions)
 
-    def _choose(self, vectors: np.ndarray, beliefs: np.ndarray) -> Nodes:
+    def _choose(self, vectors: np.ndarray, actions: np.ndarray) -> Nodes:
+        beliefs = self.beliefs
         floor = vectors.min(axis=0)
         gains = np.ascontiguousarray((vectors - floor).T, np.float32)
         values = floor, gains, np.array([(x @ vectors.T).argmax(axis=1) for x in self.emissions])
-        actions = np.zeros(len(beliefs), np.int64)
         successors = np.zeros((len(beliefs), self.tables.n_observations), np.int64)
         work = gains.size * self.tables.n_actions * self.tables.n_observations
         size = max(_BLOCK, 2**23 // work)
@@ -163,8 +162,6 @@ class _Search:
         return vectors + change.min() * self.discount / (1 - self.discount)
 
 
-def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each distinct row first stands, in order, and which of them each row is."""
-    seen: dict[bytes, int] = {}
-    kinds = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in rows])
-    return np.unique(kinds, return_index=True)[1], kinds
+def _distinct(rows: np.ndarray) -> np.ndarray:
+    """Where each distinct row first stands, in order."""
+    return np.sort(np.unique(rows.view(f"V{rows[0].nbytes}"), return_index=True)[1])
