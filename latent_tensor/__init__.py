@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.gaussians.estimator import GaussianMixture
     from latent_tensor.models.ica.estimator import ICA
     from latent_tensor.models.neural.estimator import TwoLayerNetwork
+    from latent_tensor.models.pomdp.agent.estimator import SpectralAgent
     from latent_tensor.models.pomdp.estimator import POMDP, read_pomdp
     from latent_tensor.models.projection.estimator import TensorProjection
     from latent_tensor.models.sentences.estimator import SentenceEmbedding
@@ -73,6 +74,7 @@ __all__ = [
     "SentenceEmbedding",
     "SparseCoding",
     "SparseTensor",
+    "SpectralAgent",
     "TensorNetwork",
     "TensorProjection",
     "TensorRing",
@@ -124,6 +126,7 @@ _MODULES = {
     "SentenceEmbedding": "models.sentences.estimator",
     "SparseCoding": "models.dictionary.estimator",
     "SparseTensor": "tensors",
+    "SpectralAgent": "models.pomdp.agent.estimator",
     "TensorNetwork": "tensors",
     "TensorProjection": "models.projection.estimator",
     "TensorRing": "tensors",

@@ -20,6 +20,7 @@ _ESTIMATORS = {
     "POMDP": "pomdp.estimator",
     "SentenceEmbedding": "sentences.estimator",
     "SparseCoding": "dictionary.estimator",
+    "SpectralAgent": "pomdp.agent.estimator",
     "TensorProjection": "projection.estimator",
     "TwoLayerNetwork": "neural.estimator",
 }

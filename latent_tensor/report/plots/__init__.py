@@ -1,5 +1,6 @@
 """Matplotlib plots of fitted models. Each draws on `ax`, or on a new figure, and returns axes."""
 
+from latent_tensor.report.plots.agents import plot_regret
 from latent_tensor.report.plots.choice import plot_spectrum, plot_sweep
 from latent_tensor.report.plots.communities import plot_adjacency, plot_memberships
 from latent_tensor.report.plots.convolution import plot_filters
@@ -12,6 +13,7 @@ from latent_tensor.report.plots.topics import plot_top_words, plot_trends
 atoms = plot_atoms
 factors = plot_factors
 filters = plot_filters
+regret = plot_regret
 
 __all__ = [
     "atoms",
@@ -24,8 +26,10 @@ __all__ = [
     "plot_frontier",
     "plot_memberships",
     "plot_network",
+    "plot_regret",
     "plot_spectrum",
     "plot_sweep",
     "plot_top_words",
     "plot_trends",
+    "regret",
 ]

@@ -1,0 +1,1 @@
+"""SM-UCRL: learning a POMDP while acting in it."""
