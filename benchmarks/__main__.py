@@ -19,6 +19,7 @@ from benchmarks import (
     hardware,
     moments,
     networks,
+    neurons,
     peers,
     power,
     projections,
@@ -111,6 +112,11 @@ CASES = {
     "ica": sources.planted,
     "ica-real": sources.real,
     "ica-starts": sources.starts,
+    "neurons": neurons.recovery,
+    "neurons-race": neurons.race,
+    "neurons-starts": neurons.starts,
+    "neurons-shapes": neurons.shapes,
+    "neurons-real": neurons.real,
 }
 DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
 from latent_tensor.kernels.neurons import RELU
+from latent_tensor.models.neural.curvature import Curvature
 from latent_tensor.models.neural.problem import Net, Problem
-from latent_tensor.models.neural.regression import gram_of
 
 _STEPS = 20  # between two looks at the curvature
-_DAMPING = 0.02  # of the mean curvature
 _LEAST_NOISE = 1e-6  # a variance, above what float32 resolves
 _CURVATURE_SAMPLES = 4096
+_SETTLED = 0.4  # a change in the logarithm of the weight decay
+# The least decay as a share of the noise's pull, and its rise with the unexplained variance; and
+# the values a weight from which it falls. Chosen on diabetes, Friedman's functions and noise.
+_LEAST_SHARE, _SHARE_OF_NOISE, _PLENTY = 0.08, 0.6, 3
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,11 @@ class State:
     Attributes:
         decay: The weight of half the squared weights in the objective.
         noise: What the objective is divided by to give nats: the variance, or 1 for classes.
-        freedom: The number of weights that the data determine.
     """
 
     net: Net
     decay: float
     noise: float = 1.0
-    freedom: float = 0.0
     converged: bool = False
 
 
@@ -47,30 +48,46 @@ def descend(
 ) -> State:
     """Run L-BFGS in stages, until one gains under `tol` nats for each determined weight.
 
-    Each stage first takes the weight decay towards the greatest evidence (MacKay 1992).
+    Each stage first revises the weight decay, which must have settled too.
     """
     some = problem.some(max(_CURVATURE_SAMPLES, 8 * len(state.net.first)), rng)
-    n_values = problem.n_samples * (len(problem.targets) - problem.are_classes)
     for _ in range(n_stages):
         net = _balanced(problem, state.net)
-        curvature = _Curvature.at(some, net, problem.n_samples / some.n_samples)
-        freedom = -n_values * np.expm1(-curvature.freedom(state.decay) / n_values)
-        noise = 1.0
-        if not problem.are_classes:
-            noise = max(2 * problem.gradient(net)[0] / max(n_values - freedom, 1), _LEAST_NOISE)
-        squares = sum(map(np.vdot, net, _pulls(problem, net)))
-        decay = np.clip(noise * (freedom + 1) / (squares + 1), state.decay / 30, state.decay * 3)
+        curvature = Curvature.at(some, net, problem.n_samples / some.n_samples)
+        decay, noise, freedom = _revise(problem, net, curvature.freedom(state.decay))
+        decay = float(np.clip(decay, state.decay / 30, state.decay * 4))
         least = tol * noise * (freedom + 10)
         net, gain = _stage(problem, net, decay, curvature, least / _STEPS)
-        state = State(net, decay, noise, freedom, bool(gain < least))
+        is_settled = abs(np.log(decay / state.decay)) < _SETTLED
+        state = State(net, decay, noise, bool(gain < least and is_settled))
         if state.converged:
             break
     return state
 
 
+def _revise(problem: Problem, net: Net, freedom: float) -> tuple[float, float, float]:
+    """The weight decay, the noise, and the number of weights that the data determine.
+
+    The decay is that of the greatest evidence (MacKay 1992). That overlooks how units turn to chase
+    noise, so where samples are scarce it is at least a share of what noise pulls a unit with.
+    """
+    n_samples, n_outputs = problem.n_samples, len(problem.targets) - problem.are_classes
+    n_values = n_samples * n_outputs
+    freedom = -n_values * np.expm1(-freedom / n_values)  # which stays below the values' number
+    blank = np.log(n_outputs + 1) / n_outputs if problem.are_classes else 0.5  # a guess's loss
+    unexplained = problem.gradient(net)[0] / max(n_values - freedom, 1) / blank
+    noise = 1.0 if problem.are_classes else max(unexplained, _LEAST_NOISE)
+    by_evidence = noise * (freedom + 1) / (sum(map(np.vdot, net, _pulls(problem, net))) + 1)
+    variance = unexplained / (n_outputs + 1) if problem.are_classes else unexplained
+    pull = (variance * n_samples * (1 / problem.prior[1:]).sum()) ** 0.5
+    scarcity = min(1, _PLENTY * (net.first.size + net.second.size) / n_values) ** 0.5
+    share = _LEAST_SHARE + _SHARE_OF_NOISE * min(unexplained, 1)
+    return max(by_evidence, share * scarcity * pull), noise, freedom
+
+
 def hand_over(problem: Problem, state: State, minimiser: Callable[..., Any]) -> Net:
     """The better of the network and what a minimiser with SciPy's convention makes of it."""
-    chart = _Curvature.at(problem, state.net, 1).chart(state.net, state.decay)
+    chart = Curvature.at(problem, state.net, 1).chart(state.net, state.decay)
     problem, size = problem.exact(), problem.n_samples
 
     def function(x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -85,7 +102,7 @@ def hand_over(problem: Problem, state: State, minimiser: Callable[..., Any]) -> 
 
 
 def _stage(
-    problem: Problem, net: Net, decay: float, curvature: "_Curvature", least: float
+    problem: Problem, net: Net, decay: float, curvature: Curvature, least: float
 ) -> tuple[Net, float]:
     """The network after some steps, each gaining `least` or more, and their gain."""
     chart, (before, gradient) = curvature.chart(net, decay), objective(problem, net, decay)
@@ -115,59 +132,3 @@ def _balanced(problem: Problem, net: Net) -> Net:
         return net
     ratios = (((net.second**2).sum(axis=0) + 1e-4) / (net.first**2 @ problem.prior + 1e-4)) ** 0.25
     return Net(net.first * ratios[:, None], net.second / ratios, net.skip)
-
-
-@dataclass(frozen=True)
-class _Curvature:
-    """Gauss–Newton's matrix for each layer alone. That of the first is `units` ⊗ I, as z is white."""
-
-    problem: Problem
-    values: np.ndarray
-    units: np.ndarray
-    features: np.ndarray
-
-    @classmethod
-    def at(cls, problem: Problem, net: Net, multiple: float) -> Self:
-        hidden, slopes = problem.hidden(net.first)
-        weights = np.float32(multiple)
-        if problem.are_classes:
-            shares = problem.predictions(net, hidden)
-            weights = weights * (1.000001 - (shares**2).sum(axis=0)).clip(0) / (len(shares) - 1)
-        slopes *= weights**0.5
-        values, units = np.linalg.eigh((slopes @ slopes.T) * (net.second.T @ net.second))
-        features = np.vstack([hidden, problem.z[: net.skip.shape[1]]]) * weights**0.5
-        return cls(problem, values.clip(0), units, features)
-
-    def freedom(self, decay: float) -> float:
-        """Σ λ / (λ + decay) over the curvatures λ."""
-        problem, hidden = self.problem, self.features[: len(self.values)]
-        first = self.values[:, None] / problem.prior
-        second = np.linalg.eigvalsh((hidden @ hidden.T).astype(float)).clip(0)
-        n_outputs = len(problem.targets) - problem.are_classes
-        return (first / (first + decay)).sum() + n_outputs * (second / (second + decay)).sum()
-
-    def chart(self, net: Net, decay: float) -> "_Chart":
-        first = self.values[:, None] + _DAMPING * self.values.mean() + decay * self.problem.prior
-        gram = gram_of(self.problem, self.features, len(self.values), decay)
-        gram += _DAMPING * np.median(gram.diagonal()) * np.eye(len(gram))
-        return _Chart(net, self.units, first**-0.5, np.linalg.inv(np.linalg.cholesky(gram)))
-
-
-@dataclass(frozen=True)
-class _Chart:
-    """Coordinates around `origin` in which the curvature is about the identity."""
-
-    origin: Net
-    units: np.ndarray
-    scales: np.ndarray
-    root: np.ndarray
-
-    def net(self, x: np.ndarray) -> Net:
-        (first, second, skip), size = self.origin, self.scales.size
-        inner = self.units @ (x[:size].reshape(first.shape) * self.scales)
-        outer = x[size:].reshape(len(second), -1) @ self.root
-        return Net(first + inner, second + outer[:, : len(first)], skip + outer[:, len(first) :])
-
-    def slope(self, gradient: Net) -> np.ndarray:
-        inner = (self.units.T @ gradient.first) * self.scales
-        return np.concatenate([inner.ravel(), (np.hstack(gradient[1:]) @ self.root.T).ravel()])

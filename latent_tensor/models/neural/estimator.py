@@ -116,13 +116,8 @@ class TwoLayerNetwork(MomentModel):
             as_count(data.shape[1], "The number of features", 1, MAX_FEATURES)
             check_cells((len(data), k), "The hidden layer")
             targets, space = Targets.of(y, len(data), self.task), Space.of(data, cpu)
-            problem = Problem(
-                space.panels(data, cpu),
-                targets.rows,
-                targets.labels is not None,
-                unit.kind,
-                space.prior,
-                lambda: (bar.update(), next(passes)),
+            problem = space.problem(
+                data, targets, unit.kind, cpu, lambda: (bar.update(), next(passes))
             )
             some = problem.some(search_size(problem, k), rng) if refine else problem
 
@@ -174,7 +169,7 @@ class TwoLayerNetwork(MomentModel):
         return float(metric(y, predicted, sample_weight=sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, which `latent_tensor.load` opens. It leaves out `density` and `polish`."""
+        """Write one file, which `latent_tensor.load` opens, without `density` and `polish`."""
         plain = copy.copy(self)
         plain.density = plain.polish = None
         MomentModel.save(plain, path)

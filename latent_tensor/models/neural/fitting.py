@@ -15,6 +15,7 @@ from latent_tensor.models.neural.descent import State, descend, objective
 from latent_tensor.models.neural.directions import CrossMoment, find_directions
 from latent_tensor.models.neural.problem import Net, Problem
 from latent_tensor.models.neural.regression import prune, regress, shape_units, without_skip
+from latent_tensor.models.neural.targets import Targets
 from latent_tensor.models.units import Units
 from latent_tensor.moments import cumulant
 from latent_tensor.moments.scores import Score
@@ -25,7 +26,7 @@ _FIRST_DECAY = 1.0
 _MOST_DIRECTIONS = 48  # from one set of moments, which cost their fourth power a sample
 # The search for units takes this many samples for each weight, and needs the smaller number.
 _SEARCH_SAMPLES, _LEAST_SAMPLES = 64, 4
-_MAX_ROUNDS, _IDLE_ROUNDS = 8, 1
+_MAX_ROUNDS = 8
 _ROUGH, _FINE = 0.1, 0.01  # tolerances of `descend`
 
 
@@ -51,10 +52,12 @@ class Space:
         prior = np.r_[_BIAS_PRIOR, (matrix**2).sum(axis=0)]
         return cls(units.centre, matrix / units.scale[:, None], prior)
 
-    def panels(self, data: np.ndarray, cpu: Cpu) -> Panels:
+    def problem(
+        self, data: np.ndarray, targets: Targets, kind: int, cpu: Cpu, on_pass: Callable[[], object]
+    ) -> Problem:
         panels = Panels.of(data, self.mean, np.pad(self.matrix, ((0, 0), (1, 0))), cpu)
         panels.array[:, :PANEL] = 1
-        return panels
+        return Problem(panels, targets.rows, targets.labels is not None, kind, self.prior, on_pass)
 
     def cross_moment(self, density: Score, data: np.ndarray) -> CrossMoment:
         """Derivatives by z, from the density's by x."""
@@ -70,7 +73,7 @@ def by_moments(
     rng: np.random.Generator,
     cross_moment: CrossMoment | None = None,
 ) -> Net:
-    """The network that the moments give, with a linear term. Units beyond their reach are random."""
+    """The moments' network, with a linear term. Units beyond their reach are random."""
     count = min(n_hidden, most_directions(problem))
     directions = find_directions(problem.z[1:], problem.targets, count, rng, cross_moment)
     found = shape_units(problem, directions, problem.targets, n_sweeps)
@@ -119,7 +122,7 @@ def _with_spares(n_hidden: int) -> int:
 
 
 def _search(problem: Problem, net: Net, k: int, rng: np.random.Generator) -> State:
-    """Prune to k units, and offer new ones from the residual's moments for as long as that gains."""
+    """Prune to k units, and offer new ones from the residual's moments while that gains."""
 
     def settle(state: State) -> State:
         state = descend(problem, state, 2, _ROUGH, rng)

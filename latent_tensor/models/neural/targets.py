@@ -36,7 +36,7 @@ class Targets:
         values = np.asarray(y)
         if values.ndim not in (1, 2) or len(values) != n_samples:
             raise ValueError(
-                f"y needs a row for each of the {n_samples:,} samples, not the shape {values.shape}."
+                f"y needs a row for each of the {n_samples:,} samples, not shape {values.shape}."
             )
         if np.ma.is_masked(y) or pd.isna(values).any():
             raise ValueError("Input y contains NaN or missing values. Leave those samples out.")
