@@ -1,14 +1,21 @@
 """From steps to tables: moments, then EM."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from latent_tensor.data.pomdp.tables import Tables
+from latent_tensor.data.pomdp.tables import Tables, check_sizes
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.linalg.arguments import as_count
 from latent_tensor.models.pomdp.learning.clusters import cluster_start
+from latent_tensor.models.pomdp.learning.conditions import (
+    fit_notes,
+    has_spare_state,
+    moment_notes,
+    sample_notes,
+)
 from latent_tensor.models.pomdp.learning.likelihood import (
     GENERAL,
     PLAIN,
@@ -17,22 +24,21 @@ from latent_tensor.models.pomdp.learning.likelihood import (
     Likelihood,
     Tally,
 )
-from latent_tensor.models.pomdp.learning.moments import Start, three_view_start
+from latent_tensor.models.pomdp.learning.moments import three_view_start
 from latent_tensor.models.pomdp.learning.search import (
-    BLUR,
-    PASSES,
-    TOL,
     best_form,
     merge_down,
     n_spare,
+    settle,
     split_and_merge,
 )
 from latent_tensor.models.pomdp.learning.steps import RESET, Steps, read_steps
-from latent_tensor.models.pomdp.learning.symbols import Symbols, as_symbols
+from latent_tensor.models.pomdp.learning.symbols import MOST_LEVELS, Symbols, as_symbols
 from latent_tensor.tensors.format import check_cells
 
 __all__ = ["Learnt", "Steps", "learn", "read_steps"]
 
+MAX_STATES, _MAX_LABELS = 128, {"actions": 256, "observations": 4096}
 _SEARCHED_PER_STATE = 2500  # steps on which local optima are compared
 _TOL, _MAX_PASSES = 0.05, 500  # nats in all; sampling alone costs half a nat a parameter
 
@@ -63,36 +69,58 @@ def learn(
         n_iter += 1
         tick()
 
-    symbols = as_symbols(steps, rng)
-    most = n_states + n_spare(n_states)
-    check_cells((len(steps.action_labels), most, most, symbols.n_levels + 1), "A POMDP's table")
+    _check_request(steps, n_states)
+    symbols, most = as_symbols(steps, rng), n_states + n_spare(n_states)
     start = three_view_start(symbols, n_states, rng)
+    notes = [*sample_notes(steps, symbols, n_states)]
     if not refine:
-        return Learnt(as_tables(start.tally, PLAIN, symbols, steps), [], 0, True)
-    some = Likelihood(symbols.sample(_SEARCHED_PER_STATE * max(n_states, 8)), device, counted)
-    fit = _search(some, symbols, start, rng)
+        tables = as_tables(start.tally.ordered(), PLAIN, symbols, steps)
+        return Learnt(tables, [*notes, *moment_notes(steps, symbols, start)], 0, True)
+
     whole = Likelihood(symbols, device, counted)
+    fit = best_form(whole, settle(whole, start.tally, PLAIN)) if start.is_sound else None
+    if fit is None or fit.form.seen_by_action:
+        n_searched = max(_SEARCHED_PER_STATE * max(n_states, 8), len(symbols) // 8)
+        some = Likelihood(symbols.sample(n_searched), device, counted)
+        found = _search(some, start.tally, cluster_start(symbols, most, rng), rng)
+        other = best_form(whole, found)
+        fit = other if fit is None or other.evidence > fit.evidence else fit
+        if has_spare_state(some, found) and has_spare_state(whole, fit):
+            notes.append(
+                f"Fewer states than {n_states} explain these steps as well, so some are alike or "
+                "arbitrary. Lower n_states, or collect more steps."
+            )
     fit = whole.climb(fit.tally, fit.form, _TOL, _MAX_PASSES)
-    return Learnt(as_tables(fit.tally, fit.form, symbols, steps), [], n_iter, fit.converged)
+    fit = replace(fit, tally=fit.tally.ordered())
+    tables = as_tables(fit.tally, fit.form, symbols, steps)
+    return Learnt(tables, [*notes, *fit_notes(steps, symbols, fit)], n_iter, fit.converged)
 
 
-def _search(
-    likelihood: Likelihood, symbols: Symbols, start: Start, rng: np.random.Generator
-) -> Fit:
-    n_states = len(start.tally.first)
-    fit = best_form(likelihood, likelihood.climb(start.tally.blurred(BLUR), PLAIN, TOL, PASSES))
-    if start.is_sound and fit.form == PLAIN:
-        return fit
-    clusters = cluster_start(symbols, n_states + n_spare(n_states), rng)
-    other = best_form(likelihood, merge_down(likelihood, clusters, GENERAL, n_states))
-    fit = other if other.evidence > fit.evidence else fit
-    return best_form(likelihood, split_and_merge(likelihood, fit, rng))
+def _check_request(steps: Steps, n_states: int) -> None:
+    as_count(n_states, "n_states", most=MAX_STATES)
+    for kind, labels in (
+        ("actions", steps.action_labels),
+        ("observations", steps.observation_labels),
+    ):
+        if len(labels) > (most := _MAX_LABELS[kind]):
+            raise ValueError(
+                f"The table has {len(labels):,} different {kind}, past the limit of {most:,}. "
+                "They must be labels: put measurements into bins first, as with pandas.qcut."
+            )
+    check_sizes(n_states, len(steps.action_labels), len(steps.observation_labels))
+    check_cells((len(steps.action_labels), n_states, n_states, 8 * MOST_LEVELS), "The work space")
+    check_cells((len(steps.actions), 8 * n_states), "The work space")
+
+
+def _search(likelihood: Likelihood, views: Tally, clusters: Tally, rng: np.random.Generator) -> Fit:
+    """From the better of the two starts."""
+    merged = merge_down(likelihood, settle(likelihood, clusters, GENERAL), len(views.first))
+    fits = [best_form(likelihood, fit) for fit in (settle(likelihood, views, PLAIN), merged)]
+    return split_and_merge(likelihood, max(fits, key=lambda fit: fit.evidence), rng)
 
 
 def as_tables(tally: Tally, form: Form, symbols: Symbols, steps: Steps) -> Tables:
     """For all of the labels. An action never taken changes nothing, and pays the least seen."""
-    visits = tally.moves.sum(axis=(0, 2))
-    tally = tally.mapped(np.eye(len(visits))[:, np.argsort(-visits, kind="stable")])
     if len(symbols.offsets) == 2:
         tally = tally._replace(first=tally.moves.sum(axis=(0, 2)))
     start, moves, seen, paid = tally.estimate(form)
@@ -104,7 +132,7 @@ def as_tables(tally: Tally, form: Form, symbols: Symbols, steps: Steps) -> Table
     n_actions, real = len(steps.action_labels), symbols.taken >= 0
     transitions = np.tile(np.eye(len(start)), (n_actions, 1, 1))
     observations = np.tile(tally.estimate(PLAIN)[2], (n_actions, 1, 1))
-    rewards = np.full((n_actions, len(start)), np.nanmin(steps.rewards))
+    rewards = np.full((n_actions, len(start)), symbols.levels.min())
     for table, found in (transitions, moves), (observations, seen), (rewards, paid):
         table[symbols.taken[real]] = found[real]
     return Tables(start, transitions, observations, rewards)

@@ -51,6 +51,11 @@ class Tally(NamedTuple):
         moves, seen = shares.T @ self.moves @ shares, shares.T @ self.seen
         return Tally(self.first @ shares, moves, seen, np.moveaxis(paid, 1, 3))
 
+    def ordered(self) -> "Tally":
+        """With the states in order of falling visits."""
+        visits = self.moves.sum(axis=(0, 2))
+        return self.mapped(np.eye(len(visits))[:, np.argsort(-visits, kind="stable")])
+
     def blurred(self, share: float) -> "Tally":
         """With a share of every state's counts dealt to all: EM hardly lifts a zero."""
         size = len(self.first)
@@ -74,7 +79,7 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
-    """Where EM ended: the counts, their log-likelihood, and that less half the BIC's penalty."""
+    """Where EM ended: the counts, their log-likelihood, and that less `Likelihood.penalty`."""
 
     tally: Tally
     form: Form
@@ -130,8 +135,11 @@ class Likelihood:
 
         ascent = accelerated_em(step, latest[0], repair, tol=tol, max_iter=max_iter)
         score, tally = best
-        penalty = tally.n_parameters(form) * math.log(len(self.symbols)) / 2
-        return Fit(tally, form, score, score - penalty, ascent.converged)
+        return Fit(tally, form, score, score - self.penalty(tally, form), ascent.converged)
+
+    def penalty(self, tally: Tally, form: Form) -> float:
+        """Schwarz's, in nats. A wider form pays even where its outcomes are all certain."""
+        return (tally.n_parameters(form) + 2 * sum(form)) * math.log(len(self.symbols)) / 2
 
 
 def _distributions(counts: np.ndarray, overall: np.ndarray) -> np.ndarray:

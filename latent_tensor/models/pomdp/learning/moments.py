@@ -72,7 +72,8 @@ def three_view_start(symbols: Symbols, n_states: int, rng: np.random.Generator) 
     counts = np.outer(np.bincount(symbols.actions) / len(symbols), visits)[:, :, None]
     paid = (counts * moves)[..., None] * paid[:, :, None]
     tally = Tally(np.maximum(first, 0), counts * moves, counts * shown, paid)
-    differs = _differs_by_action(symbols, rows, futures[rows] @ to_states, _shares(emitted[1:].T))
+    evidence = symbols.actions[rows - 1], seen[rows], views[0][rows], futures[rows] @ to_states
+    differs = _differs_by_action(*evidence, _shares(emitted.T))
     return Start(tally.mapped(np.eye(size, n_states)), outer.n_clear, middle.n_clear, differs)
 
 
@@ -82,13 +83,17 @@ def _shares(signed: np.ndarray) -> np.ndarray:
 
 
 def _differs_by_action(
-    symbols: Symbols, rows: np.ndarray, states: np.ndarray, shown: np.ndarray
+    actions: np.ndarray, seen: np.ndarray, pasts: np.ndarray, states: np.ndarray, shown: np.ndarray
 ) -> bool:
-    """Whether what is seen after some action departs from what the states reached would show."""
+    """Whether, after some action, the past foretells more of an observation than its state does."""
     squares = []
-    for action in range(symbols.n_actions):
-        after = symbols.actions[rows - 1] == action
-        counts = np.bincount(symbols.observations[rows - 1][after], minlength=shown.shape[1])
-        noise = counts + ((states[after].T @ states[after]) @ shown * shown).sum(axis=0) + 1
-        squares.append((counts - states[after].sum(axis=0) @ shown) ** 2 / noise)
+    for action in np.unique(actions):
+        at = actions == action
+        past, counted = (
+            np.column_stack([np.ones(at.sum()), pasts[at]]),
+            one_hot(seen[at], len(shown.T)),
+        )
+        residuals = past.T @ counted - past.T @ states[at] @ shown
+        noise = past.T**2 @ counted + past.T**2 @ states[at] ** 2 @ shown**2 + 1
+        squares.append(residuals**2 / noise)
     return bool(np.mean(squares) > _MISFIT)

@@ -73,7 +73,8 @@ def as_symbols(steps: Steps, rng: np.random.Generator) -> Symbols:
     taken, actions = np.flatnonzero(occurs) + RESET, (occurs.cumsum() - 1)[steps.actions - RESET]
     known = ~np.isnan(steps.rewards)
     rows = [np.flatnonzero(known & (actions == action)) for action in range(len(taken))]
-    found = [_levels(steps.rewards[each]) for each in rows]
+    least = steps.rewards[known].min(keepdims=True) if known.any() else np.zeros(1)
+    found = [_levels(steps.rewards[each]) if len(each) else least for each in rows]
     width = max(map(len, found))
     rewards = np.full(len(actions), width)
     for each, levels in zip(rows, found, strict=True):
@@ -92,7 +93,7 @@ def _levels(rewards: np.ndarray) -> np.ndarray:
 
     That spacing adds the least variance, and spends a level on an outlier.
     """
-    values = np.unique(rewards) if len(rewards) else np.zeros(1)
+    values = np.unique(rewards)
     if len(values) <= MOST_LEVELS:
         return values
     scale = np.append(0, (np.diff(values) ** (2 / 3)).cumsum())
