@@ -35,7 +35,7 @@ def descend(
             return point, Status.UNBOUNDED
         if status is not None:
             return point, status
-        first_step *= _LEG
+        first_step = _length(point.x - leg.start.x)
     return point, Status.CONVERGED
 
 
@@ -78,12 +78,13 @@ class _Leg:
         self.evaluate, self.start, self.unit = evaluate, start, unit
         self.tol, self.maxiter, self.iterations = tol, maxiter, iterations
         self.slope = _length(start.gradient)
-        self.accepted, self.lowest = deque([start], maxlen=_WINDOW + 1), start
+        self.accepted = deque([start], maxlen=_WINDOW + 1)
+        self.latest = self.lowest = start
         self.status: Status | None = Status.CONVERGED
         self.fell_through = False
 
     def run(self) -> tuple[Point, Status | None]:
-        """The lowest point, and why it is the last; None if another leg should follow."""
+        """The end point, and why it is the last; None if another leg should follow."""
         endless = 2**31 - 1
         options = {"ftol": 0, "gtol": 0, "maxcor": _MEMORY, "maxiter": endless, "maxfun": endless}
         minimize(
@@ -94,9 +95,11 @@ class _Leg:
             callback=self._accept,
             options=options | {"maxls": 40},
         )
-        if self.lowest is not self.accepted[-1] and self.iterations.stops_at(self.lowest):
-            self.status = Status.STOPPED  # the last line search gained something, yet failed
-        return self.lowest, self.status
+        last = self.accepted[-1]
+        if self.status is not Status.CONVERGED or stalled(last, self.lowest, self.start, self.tol):
+            return last, self.status
+        # A line search may pass over a lower point than any that the run then reaches.
+        return self.lowest, Status.STOPPED if self.iterations.stops_at(self.lowest) else None
 
     def _scaled(self, offset: np.ndarray) -> tuple[float, np.ndarray]:
         x = self.start.x + self.unit * offset
@@ -107,12 +110,13 @@ class _Leg:
             self.fell_through |= value < 0
             last = self.accepted[-1]
             value, gradient = last.value + abs(last.gradient @ (x - last.x)), -last.gradient
-        elif value < self.lowest.value:
-            self.lowest = point
+        else:
+            self.latest = point
+            self.lowest = point if value < self.lowest.value else self.lowest
         return value / self.slope / self.unit, gradient / self.slope
 
     def _accept(self, _: np.ndarray) -> None:
-        point = self.lowest
+        point = self.latest if self.latest.value <= self.accepted[-1].value else self.lowest
         self.accepted.append(point)
         full = len(self.accepted) > _WINDOW
         if self.iterations.stops_at(point):

@@ -1,5 +1,6 @@
-"""Gaussian smoothing with continuation (Mobahi and Fisher 2015; Mobahi 2016)."""
+"""Gaussian smoothing with continuation (Mobahi 2016)."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from latent_tensor.optimize.smoothing import MOST_STEIN_DIMENSIONS, exact_minimu
 
 _FIRST_WIDTH = 8  # times the start's size: too wide wastes a stage, too narrow misses the basin
 _GLANCE_TOL, _GLANCE_STEPS = 1e-4, 100  # of the descent that values a stage's end
+_SHORT_STEP = 0.01  # of a width or of 1, to keep a descent in its basin
+_FINAL = Status.UNBOUNDED, Status.STOPPED
 
 
 def continuation(
@@ -73,9 +76,9 @@ def continuation(
     with np.errstate(all="ignore"):  # samples may leave the function's domain
         start = starting_point(objective, x0)
         best, status = descend(objective.at, start, tol, maxiter)
-        local, path = best, start.x
+        rival, path = replace(start, value=np.inf), start.x
         for scale in (width or _FIRST_WIDTH * start.size) / 2.0 ** np.arange(n_stages):
-            if status in (Status.UNBOUNDED, Status.STOPPED):
+            if status in _FINAL:
                 break
             # A width that blurs away all detail may lead off, so the best point competes.
             starts = [path] if path is best.x else [path, best.x]
@@ -85,13 +88,17 @@ def continuation(
                 end = sampled_minimum(objective, starts, scale, rng)
             if end is not None and not any(end is x for x in starts):
                 below, outcome = _glance(objective, end, scale, maxiter)
+                rival = below if below.value < rival.value else rival
                 if below.value < best.value:
                     best, status = below, outcome
             path = path if end is None else end
             if stages.stops_at(best):
                 status = Status.STOPPED
-        if best is not local and status not in (Status.UNBOUNDED, Status.STOPPED):
-            best, status = descend(objective.at, best, tol, maxiter, first_step=scale)
+        # The best glance may yet pass the first search, which had many more steps.
+        if np.isfinite(rival.value) and status not in _FINAL:
+            rival, outcome = descend(objective.at, rival, tol, maxiter, first_step=_SHORT_STEP)
+            if rival.value <= best.value:
+                best, status = rival, outcome
         if status is Status.CONVERGED:
             status = verdict(objective.at, best, tol, objective.precision)
     return as_result(best, status, objective, stages.count)
@@ -100,9 +107,9 @@ def continuation(
 def _glance(
     objective: Objective, x: np.ndarray, width: float, maxiter: int
 ) -> tuple[Point, Status]:
-    """Roughly the bottom of the basin of f that holds x. A short first step keeps to that basin."""
+    """Roughly the bottom of the basin of f that holds x."""
     point = objective.at(x)
     if not np.isfinite(point.value):
         return Point(x, np.inf, point.gradient), Status.BLOCKED
-    steps, first_step = min(maxiter, _GLANCE_STEPS), 0.01 * min(width, 1)
+    steps, first_step = min(maxiter, _GLANCE_STEPS), _SHORT_STEP * min(width, 1)
     return descend(objective.at, point, _GLANCE_TOL, steps, first_step=first_step)

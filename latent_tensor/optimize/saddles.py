@@ -27,6 +27,7 @@ _POWER_STEPS, _LANCZOS_POWER_STEPS = 6, 2
 # A minimum is plainly strict where the least curvature passes this share of the largest, and
 # of the change that the third derivative makes to it over the point's size.
 _STRICT = 1e-2
+_MOST_BLOCKED = 3  # stalls in a row on a slope, after which the gradient is taken to be wrong
 
 
 def third_order(
@@ -62,13 +63,18 @@ def third_order(
     check_extras(bounds, constraints, unknown)
     tol, maxiter = read_limits(tol, maxiter)
     objective, rng = Objective(fun, args, jac, hess, hessp), as_generator(random_state)
-    iterations, n_escapes = Iterations(callback), 0
+    iterations, n_escapes, n_blocked = Iterations(callback), 0, 0
     with np.errstate(all="ignore"):  # trial steps may leave the function's domain
         start = starting_point(objective, x0)
         point, status = descend(objective.at, start, tol, maxiter, iterations)
+        settled = False
         while status is Status.CONVERGED:
-            stall, lower = point, _escape(objective, point, rng)
-            if lower is None:
+            status = verdict(objective.at, point, tol, objective.precision)
+            n_blocked = n_blocked + 1 if status is Status.BLOCKED else 0
+            if settled or n_blocked > _MOST_BLOCKED:
+                break
+            stall, lower = point, _escape(objective, point, start, tol, rng)
+            if lower is stall:
                 break
             if lower.value == -math.inf or iterations.count >= maxiter:
                 status = Status.UNBOUNDED if lower.value == -math.inf else Status.EXHAUSTED
@@ -77,30 +83,31 @@ def third_order(
             else:
                 step = float(np.linalg.norm(lower.x - stall.x))
                 point, status = descend(objective.at, lower, tol, maxiter, iterations, step)
-                if stalled(stall, point, start, tol):
-                    break
-                n_escapes += 1
-        if status is Status.CONVERGED:
-            status = verdict(objective.at, point, tol, objective.precision)
+                # Where the least value is 0, every gain is large beside the value itself.
+                slight = stall.value - point.value <= tol**2 * (start.value - point.value)
+                settled = slight or stalled(stall, point, start, tol)
+                n_escapes += not settled
     result = as_result(point, status, objective, iterations.count)
     result.n_escapes = n_escapes
     return result
 
 
-def _escape(objective: Objective, point: Point, rng: np.random.Generator) -> Point | None:
-    """A point lower by more than rounding, if a promising direction has one.
+def _escape(
+    objective: Objective, point: Point, start: Point, tol: float, rng: np.random.Generator
+) -> Point:
+    """The first real gain along a promising direction, or else the lowest point met.
 
     The paper takes its step from Lipschitz constants, which no caller knows: this tries many.
     """
-    to_beat = point.value - 16 * objective.precision * abs(point.value)
+    lowest, rounding = point, 16 * objective.precision * abs(point.value)
     for direction in _directions(objective, point, rng):
         trials = point.x + np.outer(point.size * _STEPS, direction)
         values = [objective.value(x) for x in trials]
-        if min(values) < to_beat:
-            lower = objective.at(trials[np.argmin(values)])
-            if lower.value < to_beat:
-                return lower
-    return None
+        if min(values) < lowest.value - rounding:
+            lowest = min(lowest, objective.at(trials[np.argmin(values)]), key=lambda p: p.value)
+            if lowest.value == -math.inf or not stalled(point, lowest, start, tol):
+                break
+    return lowest
 
 
 def _directions(

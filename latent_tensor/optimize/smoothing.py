@@ -17,7 +17,7 @@ from latent_tensor.optimize.objective import Function, Objective, Point
 _GRADIENT_PAIRS = 4
 _PAIRS_PER_DIMENSION, _FEWEST_PAIRS = 8, 32  # of Stein's estimate
 MOST_STEIN_DIMENSIONS = 1000  # where its samples take 64 MB
-_MOST_RUGGED_DIMENSIONS = 200  # beyond which a caller's gradient is always preferred
+_MOST_RUGGED_DIMENSIONS = 100  # beyond which a caller's gradient is always preferred
 # width²·Var ∇f / Var f is about the degree of f as a polynomial over the Gaussian.
 _RUGGED_DEGREE = 6
 _STAGE_TOL, _STAGE_STEPS, _STEIN_STEPS = (
@@ -69,8 +69,10 @@ def _mean(objective: Objective, shifts: np.ndarray, x: np.ndarray) -> Point:
 def _is_rugged(objective: Objective, x: np.ndarray, shifts: np.ndarray, width: float) -> bool:
     """Whether gradients vary far more than the values' differences account for.
 
-    Opposite samples cancel the quadratic part of f from both.
+    Opposite samples cancel the quadratic part of f from both. About one of their own minima they
+    would cancel the ripples too, so the centre is moved a little.
     """
+    x = x + 0.05 * shifts.mean(axis=0)
     pairs = [(objective.at(x + shift), objective.at(x - shift)) for shift in shifts]
     gradients = np.var([a.gradient + b.gradient for a, b in pairs], axis=0, ddof=1).sum()
     values = np.mean(np.square([a.value - b.value for a, b in pairs]))
@@ -79,7 +81,7 @@ def _is_rugged(objective: Objective, x: np.ndarray, shifts: np.ndarray, width: f
 
 @dataclass(frozen=True)
 class _Estimate(Point):
-    """Attributes: noise: the squared length that the gradient would have by chance."""
+    """F and ∇F, with the squared length that the gradient would have by chance."""
 
     noise: float
 
