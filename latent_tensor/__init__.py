@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from latent_tensor.models.convolution.estimator import ConvolutionalCoding
     from latent_tensor.models.dictionary.estimator import SparseCoding
     from latent_tensor.models.gaussians.estimator import GaussianMixture
+    from latent_tensor.models.hmm.estimator import HiddenMarkovModel
     from latent_tensor.models.ica.estimator import ICA
     from latent_tensor.models.neural.estimator import TwoLayerNetwork
     from latent_tensor.models.pomdp.agent.estimator import SpectralAgent
@@ -69,6 +70,7 @@ __all__ = [
     "Corpus",
     "GaussianMixture",
     "Graph",
+    "HiddenMarkovModel",
     "HierarchicalTucker",
     "MultiViewMixture",
     "SentenceEmbedding",
@@ -119,6 +121,7 @@ _MODULES = {
     "Corpus": "data",
     "GaussianMixture": "models.gaussians.estimator",
     "Graph": "data",
+    "HiddenMarkovModel": "models.hmm.estimator",
     "HierarchicalTucker": "tensors",
     "ICA": "models.ica.estimator",
     "MultiViewMixture": "models.views.estimator",

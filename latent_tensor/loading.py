@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _ESTIMATORS = {
     "ConvolutionalCoding": "convolution.estimator",
     "GaussianMixture": "gaussians.estimator",
+    "HiddenMarkovModel": "hmm.estimator",
     "ICA": "ica.estimator",
     "MultiViewMixture": "views.estimator",
     "POMDP": "pomdp.estimator",

@@ -10,6 +10,7 @@ from latent_tensor.datasets.networks import make_network
 from latent_tensor.datasets.neurons import PlantedTwoLayer, make_two_layer
 from latent_tensor.datasets.pomdps import PlantedPOMDP, make_pomdp
 from latent_tensor.datasets.sentences import PlantedSentences, make_sentences
+from latent_tensor.datasets.sequences import PlantedSequences, make_sequences
 from latent_tensor.datasets.signals import PlantedSources, make_sources
 from latent_tensor.datasets.tensors import PlantedCP, make_cp
 from latent_tensor.datasets.topics import PlantedTopics, make_topics
@@ -22,6 +23,7 @@ __all__ = [
     "PlantedGaussians",
     "PlantedPOMDP",
     "PlantedSentences",
+    "PlantedSequences",
     "PlantedSources",
     "PlantedSparseCodes",
     "PlantedTopics",
@@ -36,6 +38,7 @@ __all__ = [
     "make_network",
     "make_pomdp",
     "make_sentences",
+    "make_sequences",
     "make_sources",
     "make_sparse_codes",
     "make_topics",

@@ -9,6 +9,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from latent_tensor.kernels.lanes import LANES, add, larger, load, pick, store, total, zeros
 from latent_tensor.kernels.runtime import kernel
@@ -16,6 +17,8 @@ from latent_tensor.kernels.runtime import kernel
 GROUP = 4
 _LEAST = 1e-150  # the probability of an impossible step, and the least product before a logarithm
 _BATCH = 128  # steps whose transitions are counted while they are in the cache
+# Counting references to the arrays in each call would take longer than the arithmetic.
+_inlined = register_jitable(_nrt=False, forceinline=True)
 
 
 @kernel
@@ -76,18 +79,18 @@ def _aligned(size: int) -> np.ndarray:
     return raw[-(np.int64(raw.ctypes.data) // 8) % LANES :]
 
 
-@kernel
+@_inlined
 def _spaced(first: int, gap: int) -> tuple[int, int, int, int]:
     return first, first + gap, first + 2 * gap, first + 3 * gap
 
 
-@kernel
+@_inlined
 def _four(array: np.ndarray, first: int) -> tuple[int, int, int, int]:
     at = np.uint64(first)
     return array[at], array[at + np.uint8(1)], array[at + np.uint8(2)], array[at + np.uint8(3)]
 
 
-@kernel
+@_inlined
 def _times(vectors: np.ndarray, at: int, table: np.ndarray, which: Any, n: int, column: int) -> Any:
     """Lanes of each of a group's vectors times its matrix."""
     width, sums = table.shape[2], zeros(table, which)

@@ -42,6 +42,12 @@ class Problem:
     def prior(self, n_states: int) -> Tables:
         return Tables(*np.full((2, 1), _PRIOR / n_states), self._symbol_prior)
 
+    def with_prior(self, counts: Tables) -> Tables:
+        return Tables(*map(np.add, counts, self.prior(len(counts.start))))
+
+    def n_parameters(self, n_states: int) -> int:
+        return n_states * (n_states + len(self.frequencies))
+
     def step(self, counts: Tables) -> tuple[float, Tables]:
         """The log-posterior of the counts' probabilities, and the counts after one pass."""
         tables, prior = counts.normalised(), self.prior(len(counts.start))
@@ -51,9 +57,7 @@ class Problem:
             (a * np.log(b)).sum() for a, b in zip(prior, tables, strict=True)
         )
         self.tick()
-        return score, Tables(
-            *map(np.add, (found.start, found.transitions[0], found.emissions), prior)
-        )
+        return score, self.with_prior(Tables(found.start, found.transitions[0], found.emissions))
 
     def climb(self, counts: Tables, tol: float, max_iter: int) -> Climb:
         """Ascend until a round gains no more than `tol` in all.

@@ -41,8 +41,18 @@ class Chains:
     @cached_property
     def n_steps(self) -> float:
         """With their weights."""
-        pieces, weights = self._pieces
+        pieces, weights = self.pieces
         return float(pieces[:, 1] @ weights)
+
+    @property
+    def step_weights(self) -> np.ndarray:
+        lengths = np.diff(self.bounds)
+        return (np.ones(len(lengths)) if self.weights is None else self.weights).repeat(lengths)
+
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        """How often each symbol occurs, up to the highest."""
+        return np.bincount(self.symbols + 1, self.step_weights)[1:]
 
     @cached_property
     def _steps(self) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +60,7 @@ class Chains:
         return np.require(self.symbols, np.int32, "CW"), np.require(actions, np.int32, "CW")
 
     @cached_property
-    def _pieces(self) -> tuple[np.ndarray, np.ndarray]:
+    def pieces(self) -> tuple[np.ndarray, np.ndarray]:
         """As `count_expected` takes them, and their weights."""
         lengths = np.diff(self.bounds).astype(np.int64)
         n_pieces = -(-lengths // self.longest)
@@ -64,7 +74,7 @@ class Chains:
 
     def _blocks(self, width: int, n_symbols: int) -> list[slice]:
         """Runs of whole groups with about equal work; a power of two, for threads to share."""
-        ends = self._pieces[0][::GROUP, 1].cumsum() * GROUP
+        ends = self.pieces[0][::GROUP, 1].cumsum() * GROUP
         most = min(ends[-1] * width**2 / _BLOCK_WORK, ends[-1] / _STEPS_PER_SYMBOL / n_symbols)
         n_blocks = 2 ** int(np.log2(min(max(most, 1), _MAX_BLOCKS)))
         cuts = np.searchsorted(ends, np.arange(1, n_blocks) * ends[-1] / n_blocks, "right")
@@ -104,7 +114,7 @@ def expected_counts(
     starts[0, :n], starts[1, :n], moves[:, :n, :n] = start, 1 / n, transitions
     shown[0], shown[1:, :n] = 1, emissions
     (back := zeros(*shapes[1]))[:] = moves.swapaxes(1, 2)
-    (pieces, weights), steps, tables = chains._pieces, chains._steps, (starts, moves, back, shown)
+    (pieces, weights), steps, tables = chains.pieces, chains._steps, (starts, moves, back, shown)
 
     def count(block: slice) -> tuple[np.ndarray, ...]:
         sums = tuple(zeros(*shape) for shape in shapes)

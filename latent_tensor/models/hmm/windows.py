@@ -27,6 +27,15 @@ class Windows:
     words: sparse.csr_array
 
 
+@dataclass(frozen=True)
+class Axes:
+    """Centred, whitened values, (runs, axes), and each axis's correlation in units of noise."""
+
+    past: np.ndarray
+    future: np.ndarray
+    strengths: np.ndarray
+
+
 def windows(symbols: np.ndarray, room: np.ndarray, length: int, direction: int) -> Windows:
     """The `length` symbols before (direction -1) or after (1) each step. A mark fills the rest.
 
@@ -49,8 +58,8 @@ def shared_axes(
     words: tuple[sparse.csr_array, sparse.csr_array],
     n_axes: int,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Canonical correlation: centred, whitened values of the rows and columns, and correlations.
+) -> Axes:
+    """Canonical correlation between the rows and the columns of a table, on at most `n_axes`.
 
     Args:
         pairs: How often each row occurs with each column.
@@ -83,4 +92,6 @@ def shared_axes(
         for side, each in enumerate([basis, across(basis)])
     )
     left, correlations, right = np.linalg.svd(rows.T @ (joint @ columns), full_matrices=False)
-    return rows @ left, columns @ right.T, correlations
+    # Sampling alone correlates views of a and b words by about (√a + √b) / √n.
+    noise = sum(np.sqrt(np.sum(1 - _RARE / total * scale**2) / total) for scale in scales)
+    return Axes(rows @ left, columns @ right.T, correlations / max(noise, _ROUNDING))

@@ -1,0 +1,118 @@
+"""From sequences of codes to counts: moments, a search over splits and merges, and Baum–Welch."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.models.hmm.ascent import Climb, Problem
+from latent_tensor.models.hmm.classes import class_start
+from latent_tensor.models.hmm.counting import Chains
+from latent_tensor.models.hmm.moves import merge, split
+from latent_tensor.models.hmm.start import Moments
+from latent_tensor.models.hmm.tables import Tables
+from latent_tensor.models.hmm.thinning import distinct, subsample
+
+_MANY_SYMBOLS = 16  # a state; from here on symbols are also clustered
+_CLUSTERS, _AXES, _MOST_CLUSTERS = 4, 3, 192  # the first two for each state
+# The search reads this many steps, or this many for each parameter if that is more.
+_SEARCHED, _STEPS_PER_PARAMETER = 200_000, 200
+_MOMENT_STEPS = 4  # times as many
+_RACE, _LEG, _MAX_ITER = 8, 24, 1000  # passes: to compare starts, after a move, and at the end
+_MAX_ROUNDS = 12
+# A search goes on after an idle round while it has done less work than this, in steps × states².
+_CHEAP, _PASS_WORK, _MAX_IDLE = 2e9, 2e6, 4
+_TOL = 0.01  # of the noise in the log-likelihood, which is the root of the parameters' number
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Counts with the prior's, by falling share of the steps."""
+
+    counts: Tables
+    converged: bool
+    notes: list[str]
+
+
+def fit_chains(
+    chains: Chains,
+    n_states: int,
+    refine: bool,
+    rng: np.random.Generator,
+    device: Cpu,
+    tick: Callable[[], Any],
+) -> Fit:
+    """Every code up to the highest must occur."""
+    whole, notes = Problem(distinct(chains), chains.frequencies, device, tick), []
+    if refine:
+        size = max(_SEARCHED, _STEPS_PER_PARAMETER * whole.n_parameters(n_states))
+        part = replace(whole, chains=subsample(whole.chains, size, rng))
+        starts = _starts(subsample(whole.chains, _MOMENT_STEPS * size, rng), part, n_states, rng)
+        end = polish(whole, search(part, starts, n_states, rng))
+        counts, converged = end.counts, end.converged
+        if not converged:
+            notes.append(f"Baum–Welch had not come to rest after {_MAX_ITER} passes.")
+    else:
+        moments = Moments(whole.chains, len(whole.frequencies), n_states - 1, rng)
+        found = moments.decomposed(n_states, rng, device.workers.n_threads)
+        counts, converged = whole.with_prior(split(found, n_states, rng, unevenness=0)), True
+        if (n_shown := min(len(found.start), moments.n_clear)) < n_states:
+            notes.append(
+                f"The moments show {n_shown} of {n_states} states above their noise: the rank "
+                "condition fails, or the sample is too small. Use refine=True, or fewer states."
+            )
+    if n_states > 1 and np.diff(chains.bounds).max() < 3:
+        notes.append("No sequence has three steps, so the data do not determine the states.")
+    elif n_states > 1 and chains.n_steps < n_states * (n_states - 1) + len(whole.frequencies):
+        notes.append(f"{chains.n_steps:,.0f} steps are too few to determine {n_states} states.")
+    order = np.argsort(-counts.emissions.sum(axis=0), kind="stable")
+    return Fit(counts.regrouped(np.eye(n_states)[:, order]), converged, notes)
+
+
+def _starts(chains: Chains, part: Problem, n_states: int, rng: np.random.Generator) -> list[Tables]:
+    n_symbols = len(part.frequencies)
+    is_wide = n_states > 1 and n_symbols >= _MANY_SYMBOLS * n_states
+    moments = Moments(chains, n_symbols, _AXES * n_states if is_wide else n_states - 1, rng)
+    starts = [moments.decomposed(n_states, rng, part.device.workers.n_threads)]
+    if is_wide and len(moments.strengths):
+        n_clusters = max(n_states, min(_CLUSTERS * n_states, _MOST_CLUSTERS))
+        starts.append(merge(class_start(chains, moments.surroundings(), n_clusters, rng), n_states))
+    return starts
+
+
+def search(
+    problem: Problem, starts: list[Tables], n_states: int, rng: np.random.Generator
+) -> Tables:
+    """Climb from the best start; then add spare states, climb, and merge, while that gains.
+
+    A local optimum has one state doing the work of two, and two doing that of one. Spare states
+    mend the first, and merging then finds the second.
+    """
+    noise = math.sqrt(problem.n_parameters(n_states))
+    n_wide = n_states + max(2, n_states // 3)
+    pass_work = len(problem.chains.symbols) * (n_wide + 8) ** 2 + _PASS_WORK
+
+    def climb(counts: Tables, size: int, max_iter: int = _LEG) -> Climb:
+        resized = merge(split(problem.with_prior(counts), size, rng), size)
+        return problem.climb(resized, 4 * _TOL * noise, max_iter)
+
+    if len(starts) > 1:
+        raced = (climb(start, n_states, _RACE) for start in starts)
+        starts = [max(raced, key=lambda each: each.score).counts]
+    best, n_idle = climb(starts[0], n_states), 0
+    for _ in range(_MAX_ROUNDS if n_states > 1 else 0):
+        other = climb(climb(best.counts, n_wide).counts, n_states)
+        n_idle = 0 if other.score > best.score + noise else n_idle + 1
+        best = max(best, other, key=lambda each: each.score)
+        if n_idle >= min(_MAX_IDLE, _CHEAP / (2 * _LEG * pass_work)):
+            break
+    return best.counts
+
+
+def polish(problem: Problem, counts: Tables) -> Climb:
+    """Climb to the top."""
+    noise = math.sqrt(problem.n_parameters(len(counts.start)))
+    return problem.climb(counts, _TOL * noise, _MAX_ITER)
