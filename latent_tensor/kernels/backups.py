@@ -13,10 +13,10 @@ _NEGLIGIBLE = 1e-9  # a chance that is left out of the choice, though not out of
 
 
 @regrouping_kernel
-def _top(
-    gains: np.ndarray, states: np.ndarray, weights: np.ndarray, n: int, scores: np.ndarray
+def _least(
+    losses: np.ndarray, states: np.ndarray, weights: np.ndarray, n: int, scores: np.ndarray
 ) -> int:
-    """The column of `gains` with the highest weighted sum of n rows, left in `scores`."""
+    """The column of `losses` with the least weighted sum of n rows, left in `scores`."""
     for i in range(n, n + 3):
         states[i], weights[i] = 0, 0
     for k in range(len(scores)):
@@ -25,12 +25,12 @@ def _top(
         p, q, r, s = states[i], states[i + 1], states[i + 2], states[i + 3]
         w, x, y, z = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
         for k in range(len(scores)):
-            scores[k] += w * gains[p, k] + x * gains[q, k] + y * gains[r, k] + z * gains[s, k]
-    # Floats from 0 up order as their bits do, and only a maximum of integers is vectorised.
-    bits, most = scores.view(np.int32), 0
+            scores[k] += w * losses[p, k] + x * losses[q, k] + y * losses[r, k] + z * losses[s, k]
+    # Floats from 0 up order as their bits do, and only a minimum of integers is vectorised.
+    bits, least = scores.view(np.int32), 2**63 - 1
     for k in range(len(bits)):
-        most = max(most, (np.int64(bits[k]) << 32) - k + len(bits))
-    return len(bits) - (most & 0xFFFFFFFF)
+        least = min(least, (np.int64(bits[k]) << 32) + k)
+    return least & 0xFFFFFFFF
 
 
 @kernel
@@ -39,16 +39,16 @@ def choose(
 ) -> None:
     """Fill the best node at each belief: its action (B,), where −1, and its successors (B, O).
 
-    `values` holds the vectors as a floor (S,) and float32 gains (S, N) over it, and the vector
+    `values` holds the vectors as a ceiling (S,) and float32 losses (S, N) from it, and the vector
     (A, O) to follow an observation that the belief rules out.
     """
     indptr, indices, chances, emissions, rewards = model
-    floor, gains, fallback = values
+    ceiling, losses, fallback = values
     actions, successors = nodes
     n_actions, n_observations, n_states = emissions.shape
     predicted, reached = np.zeros(n_states), np.zeros(n_states, np.int64)
     states, weights = np.zeros(n_states + 3, np.int64), np.zeros(n_states + 3, np.float32)
-    scores, chosen = np.zeros(gains.shape[1], np.float32), np.zeros(n_observations, np.int64)
+    scores, chosen = np.zeros(losses.shape[1], np.float32), np.zeros(n_observations, np.int64)
     for b in range(len(beliefs)):
         best, given = -np.inf, actions[b]
         for a in range(max(given, 0), n_actions if given < 0 else given + 1):
@@ -59,7 +59,7 @@ def choose(
                     for j in range(indptr[a * n_states + s], indptr[a * n_states + s + 1]):
                         predicted[indices[j]] += beliefs[b, s] * chances[j]
             for s in range(n_states):
-                value += discount * predicted[s] * floor[s]
+                value += discount * predicted[s] * ceiling[s]
                 reached[n_reached] = s
                 n_reached += predicted[s] > 0
             for o in range(n_observations):
@@ -69,8 +69,8 @@ def choose(
                     states[n], weights[n] = reached[i], weight
                     n += weight > _NEGLIGIBLE
                 if n > 0:
-                    chosen[o] = _top(gains, states, weights, n, scores)
-                    value += discount * scores[chosen[o]]
+                    chosen[o] = _least(losses, states, weights, n, scores)
+                    value -= discount * scores[chosen[o]]
             for s in range(n_states):
                 predicted[s] = 0
             if value > best:

@@ -20,7 +20,8 @@ from latent_tensor.data.pomdp.writing import read_extras
 
 MAX_NAMES = 2**20
 MAX_PAYOFFS = 2**26
-_HEADER = "discount", "values", *Labels._fields
+_REQUIRED = "discount", *Labels._fields
+_HEADER = *_REQUIRED, "values", "start"
 _AXES = {
     "t": ("actions", "states", "states"),
     "o": ("actions", "states", "observations"),
@@ -32,18 +33,18 @@ def read_cassandra(path: pathlib.Path, encoding: str) -> tuple[Tables, Labels, f
     """The tables, their labels and the discount. Costs become negative rewards."""
     tokens = Tokens(path, encoding)
     header = _read_header(tokens)
-    body = _Body(tokens, {kind: header[kind] for kind in Labels._fields})
+    body = _Body(tokens, {kind: header[kind] for kind in Labels._fields}, header.get("start"))
     while tokens.peek():
         if (keyword := tokens.keyword()) not in _AXES:
             tokens.fail(f"'{keyword}:' must stand once, above the T, O and R lines")
         body.read_entry(keyword)
     transitions, observations = body.distributions("t"), body.distributions("o")
-    rows, values = body.rows, np.array(body.values)
+    rows, values = body.payoffs()
     if header.get("values") == "cost":
         values = 0 - values
     # Rewards that depend on neither the state reached nor the observation need no averaging.
     rewards, payoffs = values[rows[:, :, 0], 0], None
-    if (rows != rows[:, :, :1]).any() or np.ptp(values, axis=1)[rows[:, :, 0]].any():
+    if (rows != rows[:, :, :1]).any() or (values != values[:, :1]).any():
         payoffs = Payoffs(rows, values)
         rewards = payoffs.means(transitions, observations)
     try:
@@ -59,10 +60,13 @@ def read_cassandra(path: pathlib.Path, encoding: str) -> tuple[Tables, Labels, f
 
 def _read_header(tokens: Tokens) -> dict[str, Any]:
     header: dict[str, Any] = {}
-    while tokens.peek().lower() in _HEADER:
-        if (key := tokens.keyword()) in header:
+    while (key := tokens.peek().lower()) in _HEADER:
+        place, _ = tokens.position, tokens.keyword()
+        if key in header:
             tokens.fail(f"'{key}:' stands twice")
-        if key == "discount":
+        if key == "start":  # is read once the states are known
+            header[key], _ = place, tokens.until_keyword()
+        elif key == "discount":
             header[key] = float(tokens.numbers(1)[0])
             if not 0 <= header[key] <= 1:
                 tokens.fail(f"the discount must be from 0 to 1, not {header[key]:g}")
@@ -72,8 +76,8 @@ def _read_header(tokens: Tokens) -> dict[str, Any]:
                 tokens.fail("'values:' must be reward or cost")
         else:
             header[key] = _read_names(tokens, key)
-    for key in _HEADER:
-        if key not in header and key != "values":
+    for key in _REQUIRED:
+        if key not in header:
             found = f"{tokens.take()!r:.40}" if tokens.peek() else "the end"
             tokens.fail(f"expected '{key}:' before {found}. A comment starts with #")
     try:
@@ -97,19 +101,20 @@ def _read_names(tokens: Tokens, kind: str) -> pd.Index:
 class _Body:
     """The tables so far. A later entry overwrites an earlier one, and the rest is 0."""
 
-    def __init__(self, tokens: Tokens, names: dict[str, pd.Index]) -> None:
+    def __init__(self, tokens: Tokens, names: dict[str, pd.Index], start: int | None) -> None:
         self.tokens, self.names = tokens, names
         self.codes = {kind: {str(x): i for i, x in enumerate(names[kind])} for kind in names}
         self.shapes = {key: tuple(len(names[kind]) for kind in _AXES[key]) for key in _AXES}
         self.tables = {key: np.zeros(self.shapes[key]) for key in "to"}
         # The token at which each row was last written, for errors.
         self.written = {key: np.full(self.shapes[key][:2], -1) for key in "to"}
-        self.rows, self.values = (
-            np.zeros(self.shapes["t"], np.int32),
-            [np.zeros(self.shapes["r"][3])],
-        )
+        self.rows = np.zeros(self.shapes["t"], np.int32)
+        self.values = [np.zeros(len(names["observations"]))]
         self._row_of = {self.values[0].tobytes(): 0}
-        self.start = self._read_start()
+        self.start = np.full(len(names["states"]), 1 / len(names["states"]))
+        if start is not None:
+            resume, tokens.position = tokens.position, start
+            self.start, tokens.position = self._read_start(), resume
 
     def read_entry(self, key: str) -> None:
         """Read the names and the numbers that follow T:, O: or R:."""
@@ -145,26 +150,33 @@ class _Body:
             raise ValueError(f"{self.tokens.path} has no probabilities for {name}.")
         self._refuse(name, self.tables[key][row], self.written[key][row])
 
+    def payoffs(self) -> Payoffs:
+        """The finished rewards, without the rows that were overwritten."""
+        used = np.zeros(len(self.values), bool)
+        used[self.rows] = True
+        codes = np.cumsum(used, dtype=np.int32) - 1
+        return Payoffs(codes[self.rows], np.array([self.values[i] for i in np.flatnonzero(used)]))
+
     def _refuse(self, name: str, row: np.ndarray, place: int) -> NoReturn:
         fault = "has a negative probability" if row.min() < 0 else f"sums to {row.sum():g}, not 1"
         self.tokens.fail(f"the row {name} {fault}", place)
 
     def _read_start(self) -> np.ndarray:
         tokens, n = self.tokens, len(self.names["states"])
-        if tokens.peek().lower() != "start":
-            return np.full(n, 1 / n)
         keyword, place = tokens.keyword(), tokens.position
         words = tokens.until_keyword()
-        is_named = all(word in self.codes["states"] for word in words)
-        if keyword == "start":
-            if [word.lower() for word in words] == ["uniform"] and not is_named:
-                return np.full(n, 1 / n)
-            is_row = len(words) == n and sorted(words) == [*"0" * (n - 1), "1"]
-            if is_row or not is_named or len(set(words)) < len(words):
-                tokens.position = place
-                if improper_row(start := tokens.numbers(n)) is not None:
-                    self._refuse("'start:'", start, place)
-                return as_distributions(start, "start")
+        if keyword == "start" and len(words) == 1 and words[0].lower() == "uniform":
+            return self.start
+        # Whole numbers name states, unless there is one for every state.
+        is_named = all(word in self.codes["states"] or word.isdecimal() for word in words)
+        is_row = len(words) == n and words != ["0"] and all(word.isdecimal() for word in words)
+        if keyword == "start" and (is_row or not is_named or len(set(words)) < len(words)):
+            tokens.position = place
+            if improper_row(start := tokens.numbers(n)) is not None:
+                self._refuse("'start:'", start, place)
+            if len(words) > n:
+                tokens.fail(f"'start:' has {len(words)} numbers for {n} states")
+            return as_distributions(start, "start")
         chosen = np.full(n, keyword == "start exclude")
         for word in words:
             chosen[self._code(word, "states")] = keyword != "start exclude"

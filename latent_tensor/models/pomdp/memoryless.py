@@ -9,9 +9,9 @@ from latent_tensor.data.pomdp.tables import Labels, Tables, as_distributions
 from latent_tensor.kernels.memoryless import ascend, assess
 from latent_tensor.kernels.runtime import read_only
 from latent_tensor.models.pomdp.beliefs import code_of
-from latent_tensor.tensors.format import check_cells
 
 N_STARTS = 8
+MAX_NODES = 4096  # each step solves a dense system of this size
 # The average reward is the limit of (1 − γ) V, in periodic and reducible chains too. Here the
 # bias of stopping short and the rounding balance.
 _NEARLY_ONE = 1 - 1e-9
@@ -75,5 +75,9 @@ def _chain(tables: Tables, rewards: np.ndarray) -> tuple[np.ndarray, ...]:
     emissions = np.empty((len(seen), *tables.observations.shape[1:]))
     emissions[groups] = tables.observations
     first = np.outer(np.bincount(groups) / len(groups), tables.start).ravel()
-    check_cells((len(first), len(first)), "The chain of a memoryless policy")
+    if len(first) > MAX_NODES:
+        raise ValueError(
+            f"{tables.n_states:,} states times {len(seen)} distinct observation tables is past the "
+            f"limit of {MAX_NODES:,} for a memoryless policy."
+        )
     return first, read_only(tables.transitions), emissions, read_only(rewards), groups
