@@ -112,7 +112,7 @@ def _peer_curve(activation, rate, width, train, test, truth):
     x, held = (inputs.transform(part[0]).astype(np.float32) for part in (train, test))
     y = ((train[1] - outputs[0]) / outputs[1]).astype(np.float32)
     name = {"sigmoid": "logistic", "softplus": "relu"}.get(activation, activation)
-    peer = partial(MLPRegressor, (width,), activation=name, random_state=0)
+    peer = partial(MLPRegressor, hidden_layer_sizes=width, activation=name, random_state=0)
 
     def error(model):
         return _error(model.predict(held) * outputs[1] + outputs[0], truth)
@@ -195,7 +195,9 @@ def real(options):
         for seed in range(10, 10 + options.seeds):
             a, b, u, v = train_test_split(x, y, random_state=seed)
             models = [lt.TwoLayerNetwork(32, n_jobs=options.cores)]
-            models += [kind((32,), random_state=0, **setting) for setting in settings]
+            models += [
+                kind(hidden_layer_sizes=32, random_state=0, **setting) for setting in settings
+            ]
             with warnings.catch_warnings(), threadpool_limits(options.cores):
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 results.append([(timed(m.fit, a, u)[0], m.score(b, v)) for m in models])

@@ -14,10 +14,11 @@ from latent_tensor.models.neural.problem import Net, Problem
 _STEPS = 20  # between two looks at the curvature
 _LEAST_NOISE = 1e-6  # a variance, above what float32 resolves
 _CURVATURE_SAMPLES = 4096
+_FIRST_SHARE = 1e-3
 _SETTLED = 0.4  # a change in the logarithm of the weight decay
 # The least decay as a share of the noise's pull, and its rise with the unexplained variance; and
 # the values a weight from which it falls. Chosen on diabetes, Friedman's functions and noise.
-_LEAST_SHARE, _SHARE_OF_NOISE, _PLENTY = 0.08, 0.6, 3
+_LEAST_SHARE, _SHARE_OF_NOISE, _PLENTY = 0.08, 0.6, 4
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,16 @@ class State:
     decay: float
     noise: float = 1.0
     converged: bool = False
+
+
+def starting(problem: Problem, net: Net) -> State:
+    """With little decay, so that units find the signal before they pay for their weights."""
+    return State(net, _FIRST_SHARE * _noise_pull(problem))
+
+
+def _noise_pull(problem: Problem) -> float:
+    """The length of Σ ε x over standardised features x, for noise ε of unit variance."""
+    return float(problem.n_samples * (1 / problem.prior[1:]).sum()) ** 0.5
 
 
 def objective(problem: Problem, net: Net, decay: float) -> tuple[float, Net]:
@@ -71,18 +82,17 @@ def _revise(problem: Problem, net: Net, freedom: float) -> tuple[float, float, f
     The decay is that of the greatest evidence (MacKay 1992). That overlooks how units turn to chase
     noise, so where samples are scarce it is at least a share of what noise pulls a unit with.
     """
-    n_samples, n_outputs = problem.n_samples, len(problem.targets) - problem.are_classes
-    n_values = n_samples * n_outputs
+    n_outputs = len(problem.targets) - problem.are_classes
+    n_values = problem.n_samples * n_outputs
     freedom = -n_values * np.expm1(-freedom / n_values)  # which stays below the values' number
     blank = np.log(n_outputs + 1) / n_outputs if problem.are_classes else 0.5  # a guess's loss
     unexplained = problem.gradient(net)[0] / max(n_values - freedom, 1) / blank
     noise = 1.0 if problem.are_classes else max(unexplained, _LEAST_NOISE)
     by_evidence = noise * (freedom + 1) / (sum(map(np.vdot, net, _pulls(problem, net))) + 1)
     variance = unexplained / (n_outputs + 1) if problem.are_classes else unexplained
-    pull = (variance * n_samples * (1 / problem.prior[1:]).sum()) ** 0.5
-    scarcity = min(1, _PLENTY * (net.first.size + net.second.size) / n_values) ** 0.5
+    scarcity = min(1, _PLENTY * (net.first.size + net.second.size) / n_values)
     share = _LEAST_SHARE + _SHARE_OF_NOISE * min(unexplained, 1)
-    return max(by_evidence, share * scarcity * pull), noise, freedom
+    return max(by_evidence, share * scarcity * variance**0.5 * _noise_pull(problem)), noise, freedom
 
 
 def hand_over(problem: Problem, state: State, minimiser: Callable[..., Any]) -> Net:

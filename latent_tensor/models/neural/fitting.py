@@ -11,7 +11,7 @@ from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.sample_panels import PANEL, TILE
 from latent_tensor.linalg import whiten
 from latent_tensor.models.ica.panels import Panels
-from latent_tensor.models.neural.descent import State, descend, objective
+from latent_tensor.models.neural.descent import State, descend, objective, starting
 from latent_tensor.models.neural.directions import CrossMoment, find_directions
 from latent_tensor.models.neural.problem import Net, Problem
 from latent_tensor.models.neural.regression import prune, regress, shape_units, without_skip
@@ -22,7 +22,7 @@ from latent_tensor.moments.scores import Score
 
 _LEAST_VARIANCE = 1e-9  # of a direction of standardised features that counts
 _BIAS_PRIOR = 0.3  # of the weight decay on other weights
-_FIRST_DECAY = 1.0
+_RIDGE = 1.0  # of the first regression
 _MOST_DIRECTIONS = 48  # from one set of moments, which cost their fourth power a sample
 # The search for units takes this many samples for each weight, and needs the smaller number.
 _SEARCH_SAMPLES, _LEAST_SAMPLES = 64, 4
@@ -78,7 +78,7 @@ def by_moments(
     directions = find_directions(problem.z[1:], problem.targets, count, rng, cross_moment)
     found = shape_units(problem, directions, problem.targets, n_sweeps)
     first = np.vstack([found, random_units(problem, n_hidden - len(found), rng)])
-    return regress(problem, first, len(problem.z), _FIRST_DECAY)
+    return regress(problem, first, len(problem.z), _RIDGE)
 
 
 def most_directions(problem: Problem) -> int:
@@ -87,17 +87,17 @@ def most_directions(problem: Problem) -> int:
 
 
 def random_units(problem: Problem, count: int, rng: np.random.Generator) -> np.ndarray:
-    """First-layer rows from the prior, whose inputs have a deviation of one."""
+    """First-layer rows from the prior, that bend among the samples: sharply, in few dimensions."""
     rows = rng.standard_normal((count, len(problem.prior))) / problem.prior**0.5
     rows[:, 1:] /= np.linalg.norm(rows[:, 1:], axis=1, keepdims=True)
-    rows[:, 0] *= 0.3
-    return rows
+    rows[:, 0] = rng.uniform(-1.5, 1.5, count)
+    return rows * (1 + 2 / (len(problem.prior) - 1))
 
 
 def unrefined(problem: Problem, start: Net) -> State:
     """The moments' own network."""
-    net = regress(problem, without_skip(problem, start).first, 1, _FIRST_DECAY)
-    return State(net, _FIRST_DECAY, converged=True)
+    net = regress(problem, without_skip(problem, start).first, 1, _RIDGE)
+    return State(net, _RIDGE, converged=True)
 
 
 def search_size(problem: Problem, n_hidden: int) -> int:
@@ -110,7 +110,7 @@ def polish(
 ) -> State:
     """Descend from `start(n_units)`. Where the samples determine the units, search among `some`."""
     if problem.n_samples < _LEAST_SAMPLES * k * len(problem.prior):
-        state = unrefined(some, start(k))
+        state = starting(problem, unrefined(some, start(k)).net)
     else:
         state = _search(some, start(_with_spares(k)), k, rng)
         state = replace(state, net=without_skip(some, state.net))
@@ -129,7 +129,7 @@ def _search(problem: Problem, net: Net, k: int, rng: np.random.Generator) -> Sta
         state = replace(state, net=prune(problem, state.net, k, state.decay))
         return descend(problem, state, 2, _ROUGH, rng)
 
-    best = settle(State(net, _FIRST_DECAY))
+    best = settle(starting(problem, net))
     for _ in range(_MAX_ROUNDS):
         net = best.net
         residuals = problem.targets - problem.predictions(net, problem.hidden(net.first)[0])
