@@ -5,6 +5,7 @@ import os
 import platform
 
 from benchmarks import (
+    agent,
     communities,
     convolution,
     corpora,
@@ -124,6 +125,9 @@ CASES = {
     "neurons-starts": neurons.starts,
     "neurons-shapes": neurons.shapes,
     "neurons-real": neurons.real,
+    "agent": agent.ordinary,
+    "agent-aliased": agent.aliased,
+    "agent-gymnasium": agent.gymnasium_tasks,
 }
 DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]
@@ -142,6 +146,7 @@ def main():
     add("--limit", type=float, default=120, help="seconds for one run of a slow graph peer")
     add("--nodes", type=int, default=1_000_000, help="of the largest graph in graph-size")
     add("--covariances", nargs="+", choices=[*gaussians.KINDS, "tied"], default=gaussians.KINDS)
+    add("--pictures", metavar="FOLDER", help="where the agent's cases save their plots")
     add("--cores", type=int, default=2, help="for ours and the peers alike")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):

@@ -120,7 +120,7 @@ class SpectralAgent(MomentModel):
                 f"this environment has {len(actions)} from {actions.start}. Call fit to start anew."
             )
         bounds = self.epochs_.tolist() if resumes else [0]
-        rng = np.random.default_rng([as_generator(self.random_state).integers(2**62), bounds[-1]])
+        rng = self._generator(bounds[-1])
         if resumes:
             record = Record(self._taken, self._seen, self._paid)
             player = Player(environment, record, self.observations_, self._limit, rng)
@@ -143,6 +143,10 @@ class SpectralAgent(MomentModel):
             self._prepare()
         return self
 
+    def _generator(self, n_taken: int) -> np.random.Generator:
+        """From the seed and the steps so far, so that saving and loading change nothing."""
+        return np.random.default_rng([as_generator(self.random_state).integers(2**62), n_taken])
+
     def _tables(self) -> Tables:
         check_is_fitted(self)
         return Tables(self._start, self._transitions, self._emissions, self._means)
@@ -153,7 +157,7 @@ class SpectralAgent(MomentModel):
         self._rows = dict(zip(self.observations_, thresholds(self._policy), strict=True))
         self._rows.pop(END, None)
         self._unseen = thresholds(np.full((1, n), 1 / n))[0]
-        self._rng = as_generator(self.random_state)
+        self._rng = self._generator(int(self.epochs_[-1])).spawn(1)[0]
 
     def _check_loaded(self) -> None:
         self.model_  # noqa: B018 (checks the tables and the labels)

@@ -10,7 +10,7 @@ from latent_tensor.models.pomdp.memoryless import memoryless_policy
 
 # Chosen on planted models, of other seeds than the benchmark's. The paper's radii hold in the
 # worst case, and are wider than any gap in reward for millions of steps.
-WIDTH, FLOOR = 0.25, 0.5
+WIDTH, FLOOR = 0.25, 0.05
 LONGEST_HORIZON = 1000  # steps
 
 

@@ -1,0 +1,130 @@
+"""Q-learning and UCRL2, which take each observation for the state, with their own simulator.
+
+A world is (start, transitions, observations, rewards, noise), the first three summed along their
+last axis. Each learner gives the reward of every step, and its (state, observation, action).
+"""
+
+import itertools
+
+import numba
+import numpy as np
+
+
+def as_world(tables):
+    laws = tables.start, tables.transitions, tables.observations
+    return *(np.cumsum(law, axis=-1) for law in laws), np.array(tables.rewards), float(tables.noise)
+
+
+@numba.njit(cache=True)
+def _draw(cumulative):
+    u, outcome = np.random.random(), 0
+    while outcome < len(cumulative) - 1 and cumulative[outcome] <= u:
+        outcome += 1
+    return outcome
+
+
+@numba.njit(cache=True)
+def _begin(world, seed):
+    np.random.seed(seed)
+    state = _draw(world[0])
+    return state, _draw(world[2][0, state])
+
+
+@numba.njit(cache=True, inline="always")
+def _step(world, state, action):
+    _, transitions, observations, rewards, noise = world
+    reached = _draw(transitions[action, state])
+    reward = rewards[action, state] + noise * np.random.standard_normal()
+    return reached, _draw(observations[action, reached]), reward
+
+
+@numba.njit(cache=True)
+def q_learning(world, n_steps, seed, discount, rate, decay, exploration):
+    """Epsilon-greedy from optimistic values.
+
+    After n visits the step size is rate / n^decay, and epsilon is exploration / √n. A negative
+    `exploration` gives a constant epsilon of that size.
+    """
+    n_actions, _, n_observations = world[2].shape
+    values = np.full((n_observations, n_actions), world[3].max() / (1 - discount))
+    tries, visits = np.zeros(values.shape), np.zeros(n_observations)
+    state, seen = _begin(world, seed)
+    earned, path = np.empty(n_steps), np.empty((n_steps, 3), np.int32)
+    for t in range(n_steps):
+        visits[seen] += 1
+        epsilon = exploration / np.sqrt(visits[seen]) if exploration > 0 else -exploration
+        action = values[seen].argmax()
+        if np.random.random() < epsilon:
+            action = np.random.randint(n_actions)
+        path[t, 0], path[t, 1], path[t, 2] = state, seen, action
+        state, following, earned[t] = _step(world, state, action)
+        tries[seen, action] += 1
+        error = earned[t] + discount * values[following, values[following].argmax()]
+        error -= values[seen, action]
+        values[seen, action] += error * (rate / tries[seen, action] ** decay if decay else rate)
+        seen = following
+    return earned, path
+
+
+@numba.njit(cache=True)
+def _extended_value_iteration(moves, sums, t, width, span):
+    """The greedy actions of the best MDP within UCRL2's bounds (δ = 0.05), scaled by `width`."""
+    n, n_actions = sums.shape
+    values, policy = np.zeros(n), np.zeros(n, np.int64)
+    for _ in range(1000):
+        order, updated = np.argsort(values), np.full(n, -np.inf)
+        for o in range(n):
+            for a in range(n_actions):
+                count = max(1.0, moves[o, a].sum())
+                bonus = width * span * np.sqrt(3.5 * np.log(40 * n * n_actions * t) / count)
+                radius = width * np.sqrt(14 * n * np.log(40 * n_actions * t) / count)
+                law = moves[o, a] / count
+                law[order[-1]] = min(1.0, law[order[-1]] + radius / 2)
+                law[order[-1]] += max(0.0, 1 - law.sum())
+                for worst in order[:-1]:
+                    law[worst] -= min(law[worst], max(0.0, law.sum() - 1))
+                value = sums[o, a] / count + bonus + (law * values).sum()
+                if value > updated[o]:
+                    updated[o], policy[o] = value, a
+        change = updated - values
+        values = updated - updated.min()
+        if change.max() - change.min() < span / np.sqrt(t):
+            break
+    return policy
+
+
+@numba.njit(cache=True)
+def ucrl2(world, n_steps, seed, width):
+    """Jaksch, Ortner and Auer (2010). A `width` of 1 gives the paper's bounds."""
+    n_actions, _, n = world[2].shape
+    moves, sums = np.zeros((n, n_actions, n)), np.zeros((n, n_actions))
+    span = world[3].max() - world[3].min()
+    state, seen = _begin(world, seed)
+    earned, path, t = np.empty(n_steps), np.empty((n_steps, 3), np.int32), 0
+    while t < n_steps:
+        policy = _extended_value_iteration(moves, sums, t + 1, width, span)
+        left = np.maximum(moves.sum(axis=2), 1.0)
+        while t < n_steps and left[seen, policy[seen]] > 0:
+            action = policy[seen]
+            path[t, 0], path[t, 1], path[t, 2] = state, seen, action
+            state, following, earned[t] = _step(world, state, action)
+            left[seen, action] -= 1
+            moves[seen, action, following] += 1
+            sums[seen, action] += earned[t]
+            seen, t = following, t + 1
+    return earned, path
+
+
+_RATES = (1.0, 0.6), (1.0, 0.8), (0.01, 0.0), (0.1, 0.0), (0.5, 0.0)
+GRIDS = {
+    "Q-learning": (
+        q_learning,
+        [
+            (discount, *rate, exploration)
+            for discount, rate, exploration in itertools.product(
+                (0.0, 0.5, 0.9), _RATES, (0.3, 1.0, 3.0, -0.02, -0.2, -0.5)
+            )
+        ],
+    ),
+    "UCRL2": (ucrl2, [(width,) for width in (1.0, 0.3, 0.2, 0.14, 0.1, 0.07, 0.05, 0.03)]),
+}
