@@ -81,12 +81,10 @@ def fit_notes(steps: Steps, symbols: Symbols, fit: Fit) -> Iterator[str]:
 
 
 def has_spare_state(likelihood: Likelihood, fit: Fit) -> bool:
-    """Whether one state fewer explains the steps as well, by Akaike's criterion."""
+    """Whether one state fewer explains the steps as well, for its price."""
     if (n_states := len(fit.tally.first)) == 1:
         return False
-    fewer = merge_down(likelihood, fit, n_states - 1)
-    saved = fit.tally.n_parameters(fit.form) - fewer.tally.n_parameters(fit.form)
-    return fit.score - fewer.score < max(saved, 1)
+    return merge_down(likelihood, fit, n_states - 1).evidence > fit.evidence - 1
 
 
 def _gap(counts: np.ndarray) -> tuple[int, int] | None:

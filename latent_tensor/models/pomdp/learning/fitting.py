@@ -17,9 +17,7 @@ from latent_tensor.models.pomdp.learning.conditions import (
     sample_notes,
 )
 from latent_tensor.models.pomdp.learning.likelihood import (
-    GENERAL,
     PLAIN,
-    Fit,
     Form,
     Likelihood,
     Tally,
@@ -27,18 +25,18 @@ from latent_tensor.models.pomdp.learning.likelihood import (
 from latent_tensor.models.pomdp.learning.moments import three_view_start
 from latent_tensor.models.pomdp.learning.search import (
     best_form,
-    merge_down,
     n_spare,
+    search,
     settle,
-    split_and_merge,
 )
-from latent_tensor.models.pomdp.learning.steps import RESET, Steps, read_steps
+from latent_tensor.models.pomdp.learning.steps import Steps, read_steps
 from latent_tensor.models.pomdp.learning.symbols import MOST_LEVELS, Symbols, as_symbols
 from latent_tensor.tensors.format import check_cells
 
 __all__ = ["Learnt", "Steps", "learn", "read_steps"]
 
 MAX_STATES, _MAX_LABELS = 128, {"actions": 256, "observations": 4096}
+_TINY = 1e-9
 _SEARCHED_PER_STATE = 2500  # steps on which local optima are compared
 _TOL, _MAX_PASSES = 0.05, 500  # nats in all; sampling alone costs half a nat a parameter
 
@@ -82,7 +80,7 @@ def learn(
     if fit is None or fit.form.seen_by_action:
         n_searched = max(_SEARCHED_PER_STATE * max(n_states, 8), len(symbols) // 8)
         some = Likelihood(symbols.sample(n_searched), device, counted)
-        found = _search(some, start.tally, cluster_start(symbols, most, rng), rng)
+        found = search(some, start.tally, cluster_start(symbols, most, rng), rng)
         other = best_form(whole, found)
         fit = other if fit is None or other.evidence > fit.evidence else fit
         if has_spare_state(some, found) and has_spare_state(whole, fit):
@@ -112,20 +110,13 @@ def _check_request(steps: Steps, n_states: int) -> None:
     check_cells((len(steps.actions), 8 * n_states), "The work space")
 
 
-def _search(likelihood: Likelihood, views: Tally, clusters: Tally, rng: np.random.Generator) -> Fit:
-    """From the better of the two starts."""
-    merged = merge_down(likelihood, settle(likelihood, clusters, GENERAL), len(views.first))
-    fits = [best_form(likelihood, fit) for fit in (settle(likelihood, views, PLAIN), merged)]
-    return split_and_merge(likelihood, max(fits, key=lambda fit: fit.evidence), rng)
-
-
 def as_tables(tally: Tally, form: Form, symbols: Symbols, steps: Steps) -> Tables:
     """For all of the labels. An action never taken changes nothing, and pays the least seen."""
-    if len(symbols.offsets) == 2:
-        tally = tally._replace(first=tally.moves.sum(axis=(0, 2)))
     start, moves, seen, paid = tally.estimate(form)
-    if symbols.taken[0] == RESET and len(symbols.offsets) > 2:
-        start = start @ moves[0]
+    start = start @ moves[0] if symbols.has_resets else start
+    # The states' long-run shares count as one episode's start, or as all if there is only one.
+    visits, n_others = tally.moves.sum(axis=(0, 2)) + _TINY, len(symbols.offsets) - 2
+    start = (n_others * start + visits / visits.sum()) / (n_others + 1)
     paid = (moves * (paid @ symbols.levels[:, None, :, None])[..., 0]).sum(axis=2)
     seen = np.broadcast_to(seen, tally.seen.shape)
 

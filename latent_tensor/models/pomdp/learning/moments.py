@@ -68,10 +68,13 @@ def three_view_start(symbols: Symbols, n_states: int, rng: np.random.Generator) 
 
     futures = np.column_stack([np.ones(len(symbols)), outer.futures])
     to_states = np.linalg.pinv(up_to_now[rows].T @ futures[rows] / visits[:, None])
-    first = futures[(symbols.elapsed == 0) & ahead.whole].sum(axis=0) @ to_states
+    begins = (symbols.elapsed == symbols.has_resets) & ahead.whole
+    first = np.maximum(futures[begins].sum(axis=0) @ to_states, 0)
+    if symbols.has_resets:
+        moves[0] = _shares(first)
     counts = np.outer(np.bincount(symbols.actions) / len(symbols), visits)[:, :, None]
     paid = (counts * moves)[..., None] * paid[:, :, None]
-    tally = Tally(np.maximum(first, 0), counts * moves, counts * shown, paid)
+    tally = Tally(first, counts * moves, counts * shown, paid)
     evidence = symbols.actions[rows - 1], seen[rows], views[0][rows], futures[rows] @ to_states
     differs = _differs_by_action(*evidence, _shares(emitted.T))
     return Start(tally.mapped(np.eye(size, n_states)), outer.n_clear, middle.n_clear, differs)

@@ -6,7 +6,14 @@ from itertools import combinations
 import numpy as np
 from scipy.special import xlogy
 
-from latent_tensor.models.pomdp.learning.likelihood import Fit, Form, Likelihood, Tally
+from latent_tensor.models.pomdp.learning.likelihood import (
+    GENERAL,
+    PLAIN,
+    Fit,
+    Form,
+    Likelihood,
+    Tally,
+)
 
 _BLUR = 0.05
 _TOL, _PASSES = 0.3, 60  # nats that a round of EM must gain while fits are only compared
@@ -16,7 +23,15 @@ _NOTABLE = 5.0  # nats
 
 
 def n_spare(n_states: int) -> int:
-    return min(max(2, -(-n_states // 2)), 8)
+    """All of a small model split at once: look-alike states often part only together."""
+    return min(max(n_states, 2), 12)
+
+
+def search(likelihood: Likelihood, views: Tally, clusters: Tally, rng: np.random.Generator) -> Fit:
+    """From the better of the two starts; `clusters` has spare states."""
+    merged = merge_down(likelihood, settle(likelihood, clusters, GENERAL), len(views.first))
+    fits = [best_form(likelihood, fit) for fit in (settle(likelihood, views, PLAIN), merged)]
+    return _split_and_merge(likelihood, max(fits, key=lambda fit: fit.evidence), rng)
 
 
 def settle(likelihood: Likelihood, start: Tally, form: Form) -> Fit:
@@ -38,7 +53,7 @@ def best_form(likelihood: Likelihood, fit: Fit) -> Fit:
     return fit
 
 
-def split_and_merge(likelihood: Likelihood, fit: Fit, rng: np.random.Generator) -> Fit:
+def _split_and_merge(likelihood: Likelihood, fit: Fit, rng: np.random.Generator) -> Fit:
     """Split the states in turn, until some rounds gain nothing."""
     n_states, n_idle, waiting = len(fit.tally.first), 0, np.zeros(0, int)
     for _ in range(_ROUNDS):

@@ -40,6 +40,11 @@ class Symbols:
     def n_levels(self) -> int:
         return self.levels.shape[1]
 
+    @property
+    def has_resets(self) -> bool:
+        """Whether episodes open with a reset, which is then action 0."""
+        return bool(self.taken[0] == RESET)
+
     @cached_property
     def elapsed(self) -> np.ndarray:
         """How many steps of its episode come before each step."""
