@@ -101,7 +101,7 @@ def tuned(name, family):
     judges = {seed: Judge(family(seed)) for seed in TUNING_SEEDS}
 
     def run(tables, seed, settings):
-        return learner(as_world(tables), N_STEPS, seed, *settings)
+        return learner(as_world(tables), N_STEPS, np.random.default_rng(seed), *settings)
 
     least = np.inf
     for settings in grid:

@@ -16,30 +16,29 @@ def as_world(tables):
 
 
 @numba.njit(cache=True)
-def _draw(cumulative):
-    u, outcome = np.random.random(), 0
+def _draw(cumulative, rng):
+    u, outcome = rng.random(), 0
     while outcome < len(cumulative) - 1 and cumulative[outcome] <= u:
         outcome += 1
     return outcome
 
 
 @numba.njit(cache=True)
-def _begin(world, seed):
-    np.random.seed(seed)
-    state = _draw(world[0])
-    return state, _draw(world[2][0, state])
+def _begin(world, rng):
+    state = _draw(world[0], rng)
+    return state, _draw(world[2][0, state], rng)
 
 
 @numba.njit(cache=True, inline="always")
-def _step(world, state, action):
+def _step(world, state, action, rng):
     _, transitions, observations, rewards, noise = world
-    reached = _draw(transitions[action, state])
-    reward = rewards[action, state] + noise * np.random.standard_normal()
-    return reached, _draw(observations[action, reached]), reward
+    reached = _draw(transitions[action, state], rng)
+    reward = rewards[action, state] + noise * rng.standard_normal()
+    return reached, _draw(observations[action, reached], rng), reward
 
 
 @numba.njit(cache=True)
-def q_learning(world, n_steps, seed, discount, rate, decay, exploration):
+def q_learning(world, n_steps, rng, discount, rate, decay, exploration):
     """Epsilon-greedy from optimistic values.
 
     After n visits the step size is rate / n^decay, and epsilon is exploration / √n. A negative
@@ -48,16 +47,16 @@ def q_learning(world, n_steps, seed, discount, rate, decay, exploration):
     n_actions, _, n_observations = world[2].shape
     values = np.full((n_observations, n_actions), world[3].max() / (1 - discount))
     tries, visits = np.zeros(values.shape), np.zeros(n_observations)
-    state, seen = _begin(world, seed)
+    state, seen = _begin(world, rng)
     earned, path = np.empty(n_steps), np.empty((n_steps, 3), np.int32)
     for t in range(n_steps):
         visits[seen] += 1
         epsilon = exploration / np.sqrt(visits[seen]) if exploration > 0 else -exploration
         action = values[seen].argmax()
-        if np.random.random() < epsilon:
-            action = np.random.randint(n_actions)
+        if rng.random() < epsilon:
+            action = int(rng.random() * n_actions)
         path[t, 0], path[t, 1], path[t, 2] = state, seen, action
-        state, following, earned[t] = _step(world, state, action)
+        state, following, earned[t] = _step(world, state, action, rng)
         tries[seen, action] += 1
         error = earned[t] + discount * values[following, values[following].argmax()]
         error -= values[seen, action]
@@ -94,12 +93,12 @@ def _extended_value_iteration(moves, sums, t, width, span):
 
 
 @numba.njit(cache=True)
-def ucrl2(world, n_steps, seed, width):
+def ucrl2(world, n_steps, rng, width):
     """Jaksch, Ortner and Auer (2010). A `width` of 1 gives the paper's bounds."""
     n_actions, _, n = world[2].shape
     moves, sums = np.zeros((n, n_actions, n)), np.zeros((n, n_actions))
     span = world[3].max() - world[3].min()
-    state, seen = _begin(world, seed)
+    state, seen = _begin(world, rng)
     earned, path, t = np.empty(n_steps), np.empty((n_steps, 3), np.int32), 0
     while t < n_steps:
         policy = _extended_value_iteration(moves, sums, t + 1, width, span)
@@ -107,7 +106,7 @@ def ucrl2(world, n_steps, seed, width):
         while t < n_steps and left[seen, policy[seen]] > 0:
             action = policy[seen]
             path[t, 0], path[t, 1], path[t, 2] = state, seen, action
-            state, following, earned[t] = _step(world, state, action)
+            state, following, earned[t] = _step(world, state, action, rng)
             left[seen, action] -= 1
             moves[seen, action, following] += 1
             sums[seen, action] += earned[t]
