@@ -24,6 +24,7 @@ from benchmarks import (
     neurons,
     peers,
     planning,
+    pomdp_learning,
     power,
     projections,
     quality,
@@ -128,6 +129,10 @@ CASES = {
     "agent": agent.ordinary,
     "agent-aliased": agent.aliased,
     "agent-gymnasium": agent.gymnasium_tasks,
+    "pomdp-rate": pomdp_learning.rate,
+    "pomdp-classics": pomdp_learning.classics,
+    "pomdp-others": pomdp_learning.others,
+    "pomdp-starts": pomdp_learning.starts,
 }
 DEFAULT_CASES = ["text", "transform", "size", "sweep", "auto", "command", "topics"]
 DEFAULT_METHODS = [name for name in communities.FINDERS if name not in ("highway", "slpa")]

@@ -17,7 +17,7 @@ from latent_tensor.models.views.three_views import decompose_views
 
 _DEPTH, _WINDOWS_PER_STATE = 2, 20
 _TINY = 1e-9
-_MISFIT = 6.0  # the mean square of residuals in units of their noise, which sampling keeps near 1
+_MISFIT = 4.0  # the mean square of residuals in units of their noise, which sampling keeps near 1
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,10 @@ def three_view_start(symbols: Symbols, n_states: int, rng: np.random.Generator) 
     counts = np.outer(np.bincount(symbols.actions) / len(symbols), visits)[:, :, None]
     paid = (counts * moves)[..., None] * paid[:, :, None]
     tally = Tally(first, counts * moves, counts * shown, paid)
-    evidence = symbols.actions[rows - 1], seen[rows], views[0][rows], futures[rows] @ to_states
-    differs = _differs_by_action(*evidence, _shares(emitted.T))
+    known = rows[symbols.observations[rows - 1] < symbols.n_observations]
+    differs = len(known) > 0 and _differs_by_action(
+        symbols.actions[known - 1], seen[known], futures[known] @ to_states
+    )
     return Start(tally.mapped(np.eye(size, n_states)), outer.n_clear, middle.n_clear, differs)
 
 
@@ -85,18 +87,12 @@ def _shares(signed: np.ndarray) -> np.ndarray:
     return counts / counts.sum(axis=-1, keepdims=True)
 
 
-def _differs_by_action(
-    actions: np.ndarray, seen: np.ndarray, pasts: np.ndarray, states: np.ndarray, shown: np.ndarray
-) -> bool:
-    """Whether, after some action, the past foretells more of an observation than its state does."""
-    squares = []
-    for action in np.unique(actions):
-        at = actions == action
-        past, counted = (
-            np.column_stack([np.ones(at.sum()), pasts[at]]),
-            one_hot(seen[at], len(shown.T)),
-        )
-        residuals = past.T @ counted - past.T @ states[at] @ shown
-        noise = past.T**2 @ counted + past.T**2 @ states[at] ** 2 @ shown**2 + 1
-        squares.append(residuals**2 / noise)
-    return bool(np.mean(squares) > _MISFIT)
+def _differs_by_action(actions: np.ndarray, seen: np.ndarray, states: np.ndarray) -> bool:
+    """Whether each action's own table of observations departs from the pooled one, beyond noise."""
+    shape = actions.max() + 1, seen.max() + 1, -1
+    cells = one_hot(actions * shape[1] + seen, shape[0] * shape[1]).T
+    counts, squares = (cells @ states).reshape(shape), (cells @ states**2).reshape(shape)
+    pooled = _shares(counts.sum(axis=0).T).T
+    residuals = counts - counts.sum(axis=1, keepdims=True) * pooled
+    noise = squares * (1 - 2 * pooled) + squares.sum(axis=1, keepdims=True) * pooled**2
+    return bool(np.mean((residuals**2 / (noise + 1))[:, 1:]) > _MISFIT)
