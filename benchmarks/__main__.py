@@ -6,6 +6,7 @@ import platform
 
 from benchmarks import (
     agent,
+    chains,
     communities,
     convolution,
     corpora,
@@ -115,6 +116,10 @@ CASES = {
     "views-mnist": views.mnist,
     "views-starts": views.starts,
     "views-size": views.size,
+    "hmm": chains.automata,
+    "hmm-tags": chains.tagging,
+    "hmm-starts": chains.starts,
+    "hmm-costs": chains.costs,
     "ica": sources.planted,
     "ica-real": sources.real,
     "ica-starts": sources.starts,
@@ -152,6 +157,8 @@ def main():
     add("--nodes", type=int, default=1_000_000, help="of the largest graph in graph-size")
     add("--covariances", nargs="+", choices=[*gaussians.KINDS, "tied"], default=gaussians.KINDS)
     add("--pictures", metavar="FOLDER", help="where the agent's cases save their plots")
+    add("--automata", nargs="+", type=int, choices=chains.STATES, default=[14, 33, 38, 45])
+    add("--hmm-limit", type=float, default=30, help="seconds for hmmlearn; twice that on text")
     add("--cores", type=int, default=2, help="for ours and the peers alike")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):

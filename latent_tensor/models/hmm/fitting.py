@@ -21,11 +21,12 @@ _CLUSTERS, _AXES, _MOST_CLUSTERS = 4, 3, 192  # the first two for each state
 # The search reads this many steps, or this many for each parameter if that is more.
 _SEARCHED, _STEPS_PER_PARAMETER = 200_000, 200
 _MOMENT_STEPS = 4  # times as many
-_RACE, _LEG, _MAX_ITER = 8, 24, 1000  # passes: to compare starts, after a move, and at the end
-_MAX_ROUNDS = 12
-# A search goes on after an idle round while it has done less work than this, in steps × states².
-_CHEAP, _PASS_WORK, _MAX_IDLE = 2e9, 2e6, 4
-_TOL = 0.01  # of the noise in the log-likelihood, which is the root of the parameters' number
+_RACE, _MAX_ITER = 8, 1000  # passes: to compare starts, and at the end
+# A round of the search takes about this much work, in steps × states², within these limits on the
+# passes of each climb. So cheap problems are searched the more thoroughly.
+_ROUND_WORK, _PASS_WORK, _SHORTEST, _LONGEST = 2e9, 2e6, 24, 80
+_MAX_ROUNDS, _MAX_IDLE = 16, 4
+_TOL = 0.005  # of the noise in the log-likelihood, which is the root of the parameters' number
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,14 @@ def search(
     n_wide = n_states + max(2, n_states // 3)
     pass_work = len(problem.chains.symbols) * (n_wide + 8) ** 2 + _PASS_WORK
 
-    def climb(counts: Tables, size: int, max_iter: int = _LEG) -> Climb:
-        resized = merge(split(problem.with_prior(counts), size, rng), size)
-        return problem.climb(resized, 4 * _TOL * noise, max_iter)
+    affordable = _ROUND_WORK / pass_work
+    n_passes = int(np.clip(affordable, _SHORTEST, _LONGEST))
+    # Where passes are dear, a gain must also be worth their time.
+    tol = _TOL * noise * max(1, _LONGEST / affordable)
+
+    def climb(counts: Tables, size: int, max_iter: int = n_passes) -> Climb:
+        counts = split(problem.with_prior(counts), size, rng)
+        return problem.climb(merge(counts, size, lambda x: problem.step(x)[0]), tol, max_iter)
 
     if len(starts) > 1:
         raced = (climb(start, n_states, _RACE) for start in starts)
@@ -105,9 +111,9 @@ def search(
     best, n_idle = climb(starts[0], n_states), 0
     for _ in range(_MAX_ROUNDS if n_states > 1 else 0):
         other = climb(climb(best.counts, n_wide).counts, n_states)
-        n_idle = 0 if other.score > best.score + noise else n_idle + 1
+        n_idle = 0 if other.score > best.score + max(noise / 4, 50 * tol) else n_idle + 1
         best = max(best, other, key=lambda each: each.score)
-        if n_idle >= min(_MAX_IDLE, _CHEAP / (2 * _LEG * pass_work)):
+        if n_idle >= min(_MAX_IDLE, affordable / _SHORTEST):
             break
     return best.counts
 

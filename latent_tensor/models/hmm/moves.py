@@ -1,11 +1,14 @@
 """Splitting and merging states, on their expected counts."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import xlogy
 
 from latent_tensor.models.hmm.tables import Tables
 
 _COMPARED = 128  # symbols; the rarer ones are pooled by their commonest state
+_KEPT = 0.9  # of the moves between two halves, turned into stays
 
 
 def split(
@@ -14,6 +17,7 @@ def split(
     """Part states at random, the heavy ones more often, until there are `n_states`.
 
     Each count gives the new state a random share, from a range about ½ of width `unevenness`.
+    The halves of a lasting state last too, so that evidence for their difference can gather.
     """
 
     def parted(table: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -24,44 +28,67 @@ def split(
         return table
 
     while (n := len(counts.start)) < n_states:
-        masses = counts.emissions.sum(axis=0)
+        masses = np.sqrt(counts.emissions.sum(axis=0))
         chosen = rng.choice(n, min(n, n_states - n), replace=False, p=masses / masses.sum())
         start, transitions, emissions = (parted(each, chosen) for each in counts)
-        counts = Tables(start, parted(transitions.T, chosen).T, emissions)
+        transitions, new = parted(transitions.T, chosen).T, n + np.arange(len(chosen))
+        for one, other in (chosen, new), (new, chosen):
+            transitions[one, one] += _KEPT * transitions[one, other]
+            transitions[one, other] *= 1 - _KEPT
+        counts = Tables(start, transitions, emissions)
     return counts
 
 
-def merge(counts: Tables, n_states: int) -> Tables:
-    """Join the pairs that lose least until there are `n_states`.
+def merge(counts: Tables, n_states: int, score: Callable[[Tables], float] | None = None) -> Tables:
+    """Join the pairs that lose least until there are `n_states`, a third of the excess at a time.
+
+    Args:
+        score: Has the last word on the most promising pairs. The bound that finds them is loose
+            where states overlap.
+    """
+    while (n := len(counts.start)) > n_states:
+        pairs, n_merges = _ranked_pairs(counts), -(-(n - n_states) // 3)
+        if score is not None:
+            pairs = pairs[: 2 * n_merges + 3]
+            scores = [score(_joined(counts, pair[None])) for pair in pairs]
+            pairs = pairs[np.argsort(np.negative(scores), kind="stable")]
+        counts = _joined(counts, pairs[:n_merges])
+    return counts
+
+
+def _joined(counts: Tables, pairs: np.ndarray) -> Tables:
+    """Merge each pair that shares no state with an earlier one."""
+    shares, is_free = np.eye(len(counts.start)), np.ones(len(counts.start), bool)
+    for pair in pairs:
+        if is_free[pair].all():
+            shares[pair[1]], is_free[pair] = shares[pair[0]], False
+    return counts.regrouped(shares[:, shares.any(axis=0)])
+
+
+def _ranked_pairs(counts: Tables) -> np.ndarray:
+    """All pairs of states, by a bound on the log-likelihood that merging them loses.
 
     A state is where it comes from, what it emits and where it goes. Two that agree on any two of
-    these merge at no cost, so the two least divergences bound the loss of log-likelihood.
+    these merge at no cost, so the two least divergences count.
     """
-    if len(counts.start) <= n_states:
-        return counts
-    small, shares = counts._replace(emissions=_pooled(counts.emissions)), np.eye(len(counts.start))
-    while (n := len(small.start)) > n_states:
-        sides = np.vstack([small.start, small.transitions]), small.transitions.T, small.emissions
-        first, second = np.triu_indices(n, 1)
-        losses = np.array([_divergences(side, first, second) for side in sides])
-        step, is_free = np.eye(n), np.ones(n, bool)
-        n_merges = -(-(n - n_states) // 3)  # of separate pairs, before the losses are taken again
-        for pair in np.argsort(losses.sum(axis=0) - losses.max(axis=0), kind="stable")[:n_merges]:
-            if is_free[both := [first[pair], second[pair]]].all():
-                step[both[1]], is_free[both] = step[both[0]], False
-        step = step[:, step.any(axis=0)]
-        small, shares = small.regrouped(step), shares @ step
-    return counts.regrouped(shares)
+    start, transitions, emissions = counts
+    sides = np.vstack([start, transitions]), transitions.T, _pooled(emissions)
+    losses = np.array([_divergences(side) for side in sides])
+    order = np.argsort(losses.sum(axis=0) - losses.max(axis=0), kind="stable")
+    return np.transpose(np.triu_indices(len(start), 1))[order]
 
 
-def _divergences(table: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The log-likelihood that two columns of counts lose by sharing one distribution."""
+def _divergences(table: np.ndarray) -> np.ndarray:
+    """The log-likelihood that each two columns of counts lose by sharing one distribution."""
 
     def fit(columns: np.ndarray) -> np.ndarray:
         return xlogy(columns, columns / columns.sum(axis=0)).sum(axis=0)
 
     alone = fit(table)
-    return alone[first] + alone[second] - fit(table[:, first] + table[:, second])
+    later = (
+        a + alone[i + 1 :] - fit(table[:, [i]] + table[:, i + 1 :]) for i, a in enumerate(alone)
+    )
+    return np.concatenate(list(later))
 
 
 def _pooled(emissions: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ from latent_tensor.linalg.eigen import top_eigenpairs
 from latent_tensor.models.views.three_views import whitened
 
 _PASSES, _ROUNDING = 4, 1e-9
-_RARE = 10  # occurrences; a word of a window counts as if it had this many more
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,7 @@ def shared_axes(
     words: tuple[sparse.csr_array, sparse.csr_array],
     n_axes: int,
     rng: np.random.Generator,
+    rare: float = 10,
 ) -> Axes:
     """Canonical correlation between the rows and the columns of a table, on at most `n_axes`.
 
@@ -65,12 +65,11 @@ def shared_axes(
         pairs: How often each row occurs with each column.
         words: The rows and the columns as indicators. Values are sums over those, so that a rare
             run borrows from its shorter words.
+        rare: Words that occur less often than this weigh less, as they bring mostly noise.
     """
     total = pairs.sum()
     joint, margins = pairs / total, [pairs.sum(axis=axis) / total for axis in (1, 0)]
-    scales = [
-        (margin @ w + _RARE / total) ** -0.5 for margin, w in zip(margins, words, strict=True)
-    ]
+    scales = [(margin @ w + rare / total) ** -0.5 for margin, w in zip(margins, words, strict=True)]
     maps = [sparse.csr_array(w * scale) for w, scale in zip(words, scales, strict=True)]
 
     def centred(side: int, basis: np.ndarray) -> np.ndarray:
@@ -93,5 +92,5 @@ def shared_axes(
     )
     left, correlations, right = np.linalg.svd(rows.T @ (joint @ columns), full_matrices=False)
     # Sampling alone correlates views of a and b words by about (√a + √b) / √n.
-    noise = sum(np.sqrt(np.sum(1 - _RARE / total * scale**2) / total) for scale in scales)
+    noise = sum(np.sqrt(np.sum(1 - rare / total * scale**2) / total) for scale in scales)
     return Axes(rows @ left, columns @ right.T, correlations / max(noise, _ROUNDING))
