@@ -158,7 +158,7 @@ GLOBAL_METHODS = {
 def multimodal(options, n_seeds=5):
     """Runs that end within 1e-3 of the least value; median value, evaluations and seconds."""
     for name in LANDSCAPES:
-        for size in 2, 10, 30:
+        for size in 2, 20:
             row = {"function": name, "parameters": size}
             for label, method in GLOBAL_METHODS.items():
                 runs = [
@@ -171,16 +171,16 @@ def multimodal(options, n_seeds=5):
             yield row
 
 
-def adding(options, n_seeds=3):
-    """Test errors of the recipe's network. Each rate of descent gets continuation's evaluations."""
+def adding(options, lengths=(10, 20), seeds=(1, 2, 3)):
+    """Test errors of the recipe's network. Each rival may take a step for each of our calls."""
     recipe = runpy.run_path(Path(__file__).parents[1] / "models/optimize/recipe.py")
     loss = recipe["loss"]
-    for length in 10, 30:
-        for seed in range(1, n_seeds + 1):  # the recipe uses 0
+    for length in lengths:
+        for seed in seeds:  # the recipe uses 0
             start, train, test = recipe["make_task"](length, seed)
             run = partial(continuation, loss, start, train, jac=True, maxiter=500)
             seconds, smooth = timed(run)
-            local = run(n_stages=0)
+            local = run(n_stages=0, maxiter=smooth.nfev)
             descent_seconds, weights = timed(recipe["gradient_descent"], start, train, smooth.nfev)
             yield {
                 "length": length,

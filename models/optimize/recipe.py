@@ -36,7 +36,7 @@ def loss(weights, inputs, sums):
     return np.mean(errors**2), 2 * gradient / len(sums)
 
 
-def gradient_descent(start, train, n_evaluations, rates=(0.03, 0.1, 0.3)):
+def gradient_descent(start, train, n_evaluations, rates=(0.03, 0.1, 0.2)):
     """The lowest point that any of the rates meets. Each gets all of the evaluations."""
     lowest, best = np.inf, start
     for rate in rates:
@@ -60,13 +60,13 @@ def make_task(length, seed, n_sequences=200):
 
 start, train, test = make_task(length=10, seed=0)
 smooth = lt.optimize.continuation(loss, start, train, jac=True, maxiter=300, width=0.2, n_stages=2)
-local = lt.optimize.continuation(loss, start, train, jac=True, maxiter=300, n_stages=0)
+local = lt.optimize.continuation(loss, start, train, jac=True, maxiter=smooth.nfev, n_stages=0)
 ends = {
     "Continuation": smooth.x,
     "Its local search alone": local.x,
     "Gradient descent, at the best of three rates": gradient_descent(start, train, smooth.nfev),
 }
 errors = {name: loss(weights, *test)[0] for name, weights in ends.items()}
-print(f"Test error after {smooth.nfev:,} evaluations or fewer; a constant guess has 1")
+print(f"Test error within {smooth.nfev:,} steps, where a constant guess has 1:")
 for name, error in errors.items():
     print(f"  {name}: {error:.5f}")

@@ -56,7 +56,7 @@ def test_both_kinds_of_callback_see_every_iteration_and_can_stop(method):
 
 def test_tol_and_maxiter_cut_the_work(method):
     def run(**given):
-        return minimize(rosen, np.zeros(6), jac=rosen_der, method=method, **given)
+        return minimize(rosen, np.zeros(20), jac=rosen_der, method=method, **given)
 
     assert run(tol=1e-3).nfev < run(tol=1e-13).nfev
     short = run(options={"maxiter": 2.0, "disp": False})
