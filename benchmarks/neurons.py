@@ -24,9 +24,14 @@ from latent_tensor.models.neural.regression import regress
 from latent_tensor.models.neural.targets import Targets
 
 TRAIN, TEST, SEEDS = 20_000, 10_000, 20
-EPOCHS = 40
-# Adam's first learning rate, or None for L-BFGS; and the width.
-SETTINGS = (0.01, 10), (0.003, 20), (0.01, 20), (0.03, 20), (None, 20)
+# Adam's first learning rate, or None for L-BFGS; the width; the epochs; and the batch.
+SETTINGS = (
+    (0.01, 10, 30, 200),
+    (0.01, 20, 30, 200),
+    (0.02, 20, 12, 200),
+    (0.03, 20, 50, 1000),
+    (None, 20, 250, TRAIN),
+)
 
 
 def _planted(activation, seed, n=TRAIN, d=50, k=10, **options):
@@ -106,7 +111,7 @@ def starts(options):
             }
 
 
-def _peer_curve(activation, rate, width, train, test, truth):
+def _peer_curve(activation, rate, width, epochs, batch, train, test, truth):
     """Seconds and test error after each epoch of Adam, whose rate falls thrice; or of L-BFGS."""
     inputs, outputs = StandardScaler().fit(train[0]), (train[1].mean(), train[1].std())
     x, held = (inputs.transform(part[0]).astype(np.float32) for part in (train, test))
@@ -118,14 +123,14 @@ def _peer_curve(activation, rate, width, train, test, truth):
         return _error(model.predict(held) * outputs[1] + outputs[0], truth)
 
     if rate is None:
-        for n_steps in (60, 250):
+        for n_steps in (epochs // 4, epochs):
             seconds, model = timed(peer(solver="lbfgs", max_iter=n_steps, tol=0).fit, x, y)
             yield seconds, error(model)
         return
-    model, total = peer(learning_rate_init=rate), 0.0
-    for epoch in range(EPOCHS):
+    model, total = peer(learning_rate_init=rate, batch_size=batch), 0.0
+    for epoch in range(epochs):
         total += timed(model.partial_fit, x, y)[0]
-        if epoch in (EPOCHS // 2, 3 * EPOCHS // 4, 7 * EPOCHS // 8):
+        if epoch in (epochs // 2, 3 * epochs // 4, 7 * epochs // 8):
             model._optimizer.learning_rate_init /= 3
         yield total, error(model)
 
@@ -140,16 +145,17 @@ def _race(activation, case, settings, cores):
         curves = [(s, _peer_curve(activation, *s, train, test, truth)) for s in settings]
         points = [(*point, setting) for setting, curve in curves for point in curve]
     least = min(error for _, error, _ in points)
-    seconds, error, (rate, width) = min(
+    seconds, error, (rate, width, _, batch) = min(
         (point for point in points if point[1] <= 1.01 * least), key=lambda point: point[0]
     )
     return {
         "our error / noise": f"{_error(model.predict(test[0]), truth):.3f}",
         "MLP's": f"{error:.3f}",
-        "its setting": f"{f'adam {rate}' if rate else 'lbfgs'}, {width} units",
+        "its setting": f"{f'adam {rate}, batch {batch}' if rate else 'lbfgs'}, {width} units",
         "our s": ours,
         "its s": seconds,
         "ratio": seconds / ours,
+        "ratio within 10%": min(s for s, error, _ in points if error <= 1.1 * least) / ours,
     }
 
 
@@ -170,7 +176,9 @@ def shapes(options):
         ("tanh", 50_000, 200, 20, 1),
     ):
         case = _planted(activation, 1, n, d, k, n_outputs=c)
-        row = _race(activation, case, ((0.003, 2 * k), (0.01, 2 * k)), options.cores)
+        row = _race(
+            activation, case, ((0.01, 2 * k, 30, 200), (0.03, 2 * k, 40, n // 20)), options.cores
+        )
         yield {"network": f"{activation}, {n:,} × {d}, {k} units, {c} outputs"} | row
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from latent_tensor.models.neural.problem import Net, Problem
 from latent_tensor.models.neural.regression import gram_of
 
-_DAMPING = 0.02  # of the mean curvature
+_DAMPING = 0.005  # of the mean curvature
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ _FIRST_SHARE = 1e-3
 _SETTLED = 0.4  # a change in the logarithm of the weight decay
 # The least decay as a share of the noise's pull, and its rise with the unexplained variance; and
 # the values a weight from which it falls. Chosen on diabetes, Friedman's functions and noise.
-_LEAST_SHARE, _SHARE_OF_NOISE, _PLENTY = 0.08, 0.6, 4
+_LEAST_SHARE, _SHARE_OF_NOISE, _PLENTY = 0.08, 0.6, 5
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _revise(problem: Problem, net: Net, freedom: float) -> tuple[float, float, f
     noise = 1.0 if problem.are_classes else max(unexplained, _LEAST_NOISE)
     by_evidence = noise * (freedom + 1) / (sum(map(np.vdot, net, _pulls(problem, net))) + 1)
     variance = unexplained / (n_outputs + 1) if problem.are_classes else unexplained
-    scarcity = min(1, _PLENTY * (net.first.size + net.second.size) / n_values)
+    scarcity = min(1, _PLENTY * (net.first.size + net.second.size) / n_values) ** 2
     share = _LEAST_SHARE + _SHARE_OF_NOISE * min(unexplained, 1)
     return max(by_evidence, share * scarcity * variance**0.5 * _noise_pull(problem)), noise, freedom
 

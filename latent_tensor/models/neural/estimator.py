@@ -9,9 +9,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from latent_tensor.kernels.activations import Activation, as_activation
 from latent_tensor.kernels.devices import open_cpu
@@ -36,10 +37,6 @@ from latent_tensor.tensors.format import check_cells
 
 MAX_HIDDEN, MAX_FEATURES = 2048, 4096
 _ROUGH_SWEEPS, _FINE_SWEEPS = 1, 7  # of the search for biases: for a start, and for a result
-
-
-def _may_classify(model: "TwoLayerNetwork") -> bool:
-    return model._classifies() or (model.task == "auto" and not model.__sklearn_is_fitted__())
 
 
 class TwoLayerNetwork(MomentModel):
@@ -132,7 +129,7 @@ class TwoLayerNetwork(MomentModel):
             net = state.net if self.polish is None else hand_over(problem, state, self.polish)
             self._keep(_arranged(some, net), space, targets, unit)
         self.n_iter_, self.converged_ = next(passes), state.converged
-        return self._tell(_notes(problem, k, refine))
+        return self._tell(_notes(problem, space, k, refine))
 
     def _keep(self, net: Net, space: Space, targets: Targets, unit: Activation) -> None:
         """Go back to the caller's units and activation."""
@@ -158,15 +155,19 @@ class TwoLayerNetwork(MomentModel):
             return self.classes_[outputs.argmax(axis=1)]
         return outputs[:, 0] if self._is_flat else outputs
 
-    @available_if(_may_classify)
+    @available_if(lambda model: model._task() != "regression")
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, (samples, classes)."""
         return softmax(self._outputs(X), axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² for quantities, and the accuracy for labels."""
-        predicted, metric = self.predict(X), r2_score if self._labels is None else accuracy_score
-        return float(metric(y, predicted, sample_weight=sample_weight))
+        predicted = self.predict(X)
+        if self._labels is None:
+            return float(r2_score(y, predicted, sample_weight=sample_weight))
+        check_consistent_length(predicted, y)
+        # scikit-learn's accuracy refuses labels that are fractions, dates or of mixed types.
+        return float(np.average(predicted == column_or_1d(y), weights=sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `latent_tensor.load` opens, without `density` and `polish`."""
@@ -184,10 +185,11 @@ class TwoLayerNetwork(MomentModel):
             parts = cpu.map_rows(apply, (len(data), max(self.components_.shape)))
         return np.concatenate(parts) + self.intercept_
 
-    def _classifies(self) -> bool:
-        if self.__sklearn_is_fitted__():
-            return self._labels is not None
-        return self.task == "classification"
+    def _task(self) -> str:
+        """The parameter, until a fit has decided."""
+        if not self.__sklearn_is_fitted__():
+            return self.task
+        return "regression" if self._labels is None else "classification"
 
     def _check_loaded(self) -> None:
         as_activation(self._activation)
@@ -200,11 +202,11 @@ class TwoLayerNetwork(MomentModel):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        if self._classifies():
+        if self._task() == "classification":
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        else:
+        elif self._task() == "regression":
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-            tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = self._task() != "classification"
         return tags
 
 
@@ -220,9 +222,9 @@ def _arranged(problem: Problem, net: Net) -> Net:
     return Net(first * signs[:, None], second * signs, net.skip)
 
 
-def _notes(problem: Problem, n_hidden: int, refined: bool) -> Iterator[str]:
+def _notes(problem: Problem, space: Space, n_hidden: int, refined: bool) -> Iterator[str]:
     rank = len(problem.prior) - 1
-    if not problem.z[1].any():
+    if not space.matrix.any():
         yield "No feature varies, so the network gives the same answer for every sample."
     elif not refined and n_hidden > (most := min(rank, most_directions(problem))):
         yield (

@@ -27,7 +27,7 @@ _MOST_DIRECTIONS = 48  # from one set of moments, which cost their fourth power 
 # The search for units takes this many samples for each weight, and needs the smaller number.
 _SEARCH_SAMPLES, _LEAST_SAMPLES = 64, 4
 _MAX_ROUNDS = 8
-_ROUGH, _FINE = 0.1, 0.01  # tolerances of `descend`
+_ROUGH, _FINE = 0.1, 0.004  # tolerances of `descend`
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Targets:
         if task == "classification" or (task == "auto" and (is_categorical or _are_labels(values))):
             values = column_or_1d(values, warn=True)
             if values.dtype.kind in "fc" and not is_categorical:
-                check_classification_targets(values)
+                check_classification_targets(check_array(values, ensure_2d=False, input_name="y"))
             return cls._of_labels(values)
         table = check_array(values.reshape(n_samples, -1), dtype=float, order="C", input_name="y")
         as_count(table.shape[1], "The number of outputs", 1, MAX_OUTPUTS)
