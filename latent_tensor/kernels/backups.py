@@ -27,10 +27,10 @@ def _least(
         for k in range(len(scores)):
             scores[k] += w * losses[p, k] + x * losses[q, k] + y * losses[r, k] + z * losses[s, k]
     # Floats from 0 up order as their bits do, and only a minimum of integers is vectorised.
-    bits, least = scores.view(np.int32), 2**63 - 1
+    bits, least = scores.view(np.int32), np.int64(2**63 - 1)
     for k in range(len(bits)):
         least = min(least, (np.int64(bits[k]) << 32) + k)
-    return least & 0xFFFFFFFF
+    return int(least & 0xFFFFFFFF)
 
 
 @kernel

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ def write_cassandra(
 def read_extras(comments: list[str]) -> tuple[float, dict[str, pd.Index]]:
     """The rewards' noise, and the labels that the format does not allow as names."""
     marked = (json.loads(x.removeprefix(_MARK)) for x in comments if x.startswith(_MARK))
-    extras = next(marked, {})
+    extras: dict[str, Any] = next(marked, {})
     arrays = {key: np.array(*stored) for key, stored in extras.get("arrays", {}).items()}
     labels = {x: restore_labels(extras[x], arrays) for x in Labels._fields if x in extras}
     return as_tolerance(extras.get("noise", 0.0)), labels
@@ -79,7 +80,7 @@ def _lines(tables: Tables, labels: Labels, discount: float) -> Iterator[str]:
             yield f"R: {step} : {reached} {paid}"
 
 
-def _number(value: float) -> str:
+def _number(value: Any) -> str:
     """The shortest digits that give the float back. Not every solver reads exponents."""
     return np.format_float_positional(value, trim="0")
 

@@ -14,7 +14,7 @@ from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.models.pomdp.beliefs import as_belief, updated
 
 N_EPISODES = 4000
-_TAIL = 1e-4  # the share of the discounted weight that falls after a simulated episode's end
+_TAIL = 1e-5  # the share of the discounted weight that falls after a simulated episode's end
 _BLOCK_CELLS, _BLOCK_EPISODES = 2**20, 250
 _MAX_STEPS = 10**5
 
