@@ -17,7 +17,7 @@ from latent_tensor.kernels.runtime import kernel
 GROUP = 4
 _LEAST = 1e-150  # the probability of an impossible step, and the least product before a logarithm
 _BATCH = 128  # steps whose transitions are counted while they are in the cache
-# Counting references to the arrays in each call would take longer than the arithmetic.
+# Counting references to arrays in each call, which threads share, would outlast the arithmetic.
 _inlined = register_jitable(_nrt=False, forceinline=True)
 
 
@@ -39,11 +39,11 @@ def count_expected(
         tables: Starts, (kinds, width); transitions, (actions, width, width); their transposes; and
             emissions, (1 + symbols, width), whose first row, of ones, serves blanks.
         sums: For the starts, transitions and emissions. The first two lack a factor, which is the
-            probability itself.
+            probability itself. If they are empty, nothing is counted.
     """
     (symbols, actions), (starts, transitions, transposes, emissions) = steps, tables
     width, most = starts.shape[1], pieces[0, 1] * GROUP
-    is_plain = len(transitions) == 1
+    (begun, moved, emitted), is_plain = sums, len(transitions) == 1
     beliefs, evidence = _aligned(most * width), _aligned(most * width)
     scales, shares = _aligned(most * LANES), np.empty(most)
     rows, matrices = np.empty(most, np.int64), np.zeros(most, np.int64)
@@ -61,8 +61,9 @@ def count_expected(
             matrices[k] = pieces[group + k, 2] * width
         layout = rows[:size], matrices, shares, n_states
         _forward(layout, starts, transitions, emissions, beliefs, scales)
-        _backward(layout, transposes, emissions, beliefs, scales, evidence, sums[2])
-        _count_moves(layout, beliefs, evidence, sums[0], sums[1])
+        if len(begun):
+            _backward(layout, transposes, emissions, beliefs, scales, evidence, emitted)
+            _count_moves(layout, beliefs, evidence, begun, moved)
         for k in range(GROUP):
             product = 1.0
             for t in range(pieces[group + k, 1]):
@@ -104,7 +105,7 @@ def _times(vectors: np.ndarray, at: int, table: np.ndarray, which: Any, n: int, 
     return sums
 
 
-@kernel
+@_inlined
 def _forward(
     layout: Any,
     starts: np.ndarray,
@@ -134,7 +135,7 @@ def _forward(
             store(beliefs, here, column, load(beliefs, here, column) * scale)
 
 
-@kernel
+@_inlined
 def _backward(
     layout: Any,
     transposes: np.ndarray,
@@ -163,7 +164,7 @@ def _backward(
                 store(emitted, seen[k], column, add(load(emitted, seen[k], column), posterior[k]))
 
 
-@kernel
+@_inlined
 def _count_moves(
     layout: Any, beliefs: np.ndarray, evidence: np.ndarray, begun: np.ndarray, moved: np.ndarray
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.models.hmm.counting import Chains, expected_counts
+from latent_tensor.models.hmm.counting import Chains, expected_counts, log_likelihood
 from latent_tensor.models.hmm.tables import Tables
 from latent_tensor.models.mixtures import Parameters, accelerated_em
 
@@ -58,6 +58,10 @@ class Problem:
         )
         self.tick()
         return score, self.with_prior(Tables(found.start, found.transitions[0], found.emissions))
+
+    def likelihood(self, counts: Tables) -> float:
+        start, transitions, emissions = counts.normalised()
+        return log_likelihood(self.chains, start, transitions[None], emissions, self.device)
 
     def climb(self, counts: Tables, tol: float, max_iter: int) -> Climb:
         """Ascend until a round gains no more than `tol` in all.

@@ -1,9 +1,11 @@
 """The E step over a ragged batch, in blocks that depend on the data alone."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import iadd
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +14,12 @@ from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.lanes import LANES
 from latent_tensor.kernels.markov import GROUP, count_expected
 
+Arrays = tuple[np.ndarray, ...]
+Shapes = list[tuple[int, ...]]
 # Longer sequences are cut, which bounds the memory and lets threads share one sequence. Each cut
 # hides one transition, and leaves the estimate consistent.
 LONGEST = 4096
-_BLOCK_WORK, _MAX_BLOCKS = 2**21, 16  # in steps × padded states²: enough to repay a thread
+_BLOCK_WORK, _MAX_BLOCKS = 2**23, 32  # in steps × (padded states + 8)²: enough to repay a thread
 _STEPS_PER_SYMBOL = 4  # that a block needs to repay its own table of emissions
 
 
@@ -72,10 +76,12 @@ class Chains:
         weights = np.ones(len(owners)) if self.weights is None else self.weights[owners]
         return np.pad(pieces[order], (spare, (0, 0))), np.pad(weights[order].astype(float), spare)
 
-    def _blocks(self, width: int, n_symbols: int) -> list[slice]:
+    def _blocks(self, n_symbols: int, width: int) -> list[slice]:
         """Runs of whole groups with about equal work; a power of two, for threads to share."""
         ends = self.pieces[0][::GROUP, 1].cumsum() * GROUP
-        most = min(ends[-1] * width**2 / _BLOCK_WORK, ends[-1] / _STEPS_PER_SYMBOL / n_symbols)
+        most = min(
+            ends[-1] * (width + 8) ** 2 / _BLOCK_WORK, ends[-1] / _STEPS_PER_SYMBOL / n_symbols
+        )
         n_blocks = 2 ** int(np.log2(min(max(most, 1), _MAX_BLOCKS)))
         cuts = np.searchsorted(ends, np.arange(1, n_blocks) * ends[-1] / n_blocks, "right")
         edges = sorted({0, *cuts.tolist(), len(ends)})
@@ -102,24 +108,45 @@ def expected_counts(
         transitions: (actions, S, S), from the row's state to the column's. Rows sum to 1.
         emissions: (symbols, S): the likelihood of each symbol in each state, on any scale.
     """
-    n, width = len(start), padded(len(start), LANES)
-
-    def zeros(*shape: int) -> np.ndarray:
-        array = device.empty((*shape, width), float)
-        array.fill(0)
-        return array
-
-    shapes = (2,), (len(transitions), width), (len(emissions) + 1,)
-    starts, moves, shown = (zeros(*shape) for shape in shapes)
-    starts[0, :n], starts[1, :n], moves[:, :n, :n] = start, 1 / n, transitions
-    shown[0], shown[1:, :n] = 1, emissions
-    (back := zeros(*shapes[1]))[:] = moves.swapaxes(1, 2)
-    (pieces, weights), steps, tables = chains.pieces, chains._steps, (starts, moves, back, shown)
-
-    def count(block: slice) -> tuple[np.ndarray, ...]:
-        sums = tuple(zeros(*shape) for shape in shapes)
-        return count_expected(steps, pieces[block], weights[block], tables, n, sums), *sums
-
-    parts = device.map(count, chains._blocks(width, len(shown)))
-    score, begun, moved, emitted = (reduce(iadd, each) for each in zip(*parts, strict=True))
+    tables, n = _padded(start, transitions, emissions), len(start)
+    shapes = [tables[i].shape for i in (0, 1, 3)]
+    score, begun, moved, emitted = _passed(chains, tables, n, shapes, device)
     return Counts(score, begun[0, :n] * start, moved[:, :n, :n] * transitions, emitted[1:, :n])
+
+
+def log_likelihood(
+    chains: Chains, start: np.ndarray, transitions: np.ndarray, emissions: np.ndarray, device: Cpu
+) -> float:
+    """That of `expected_counts`, by the forward pass alone."""
+    tables = _padded(start, transitions, emissions)
+    return _passed(chains, tables, len(start), [(0, 0), (0, 0, 0), (0, 0)], device)[0]
+
+
+def _padded(start: np.ndarray, transitions: np.ndarray, emissions: np.ndarray) -> Arrays:
+    n, width = len(start), padded(len(start), LANES)
+    square = len(transitions), width, width
+    starts, moves, back, shown = _zeros([(2, width), square, square, (len(emissions) + 1, width)])
+    starts[0, :n], starts[1, :n], shown[0], shown[1:, :n] = start, 1 / n, 1, emissions
+    moves[:, :n, :n], back[:, :n, :n] = transitions, transitions.swapaxes(1, 2)
+    return starts, moves, back, shown
+
+
+def _passed(
+    chains: Chains, tables: Arrays, n_states: int, shapes: Shapes, device: Cpu
+) -> list[Any]:
+    (pieces, weights), steps = chains.pieces, chains._steps
+
+    def count(block: slice) -> tuple[Any, ...]:
+        sums = _zeros(shapes)
+        return count_expected(steps, pieces[block], weights[block], tables, n_states, sums), *sums
+
+    parts = device.map(count, chains._blocks(*tables[3].shape))
+    return [reduce(iadd, each) for each in zip(*parts, strict=True)]
+
+
+def _zeros(shapes: Shapes) -> Arrays:
+    """Arrays whose rows begin on cache lines."""
+    ends = [0, *accumulate(map(math.prod, shapes))]
+    raw = np.zeros(ends[-1] + LANES)
+    raw = raw[-raw.ctypes.data // raw.itemsize % LANES :]
+    return tuple(raw[a:b].reshape(x) for (a, b), x in zip(pairwise(ends), shapes, strict=True))

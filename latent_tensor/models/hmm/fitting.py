@@ -103,7 +103,7 @@ def search(
 
     def climb(counts: Tables, size: int, max_iter: int = n_passes) -> Climb:
         counts = split(problem.with_prior(counts), size, rng)
-        return problem.climb(merge(counts, size, lambda x: problem.step(x)[0]), tol, max_iter)
+        return problem.climb(merge(counts, size, problem.likelihood), tol, max_iter)
 
     if len(starts) > 1:
         raced = (climb(start, n_states, _RACE) for start in starts)
