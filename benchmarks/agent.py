@@ -10,6 +10,7 @@ summed from the average reward of each epoch's policy. "Reward a step" is as pai
 """
 
 import itertools
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -96,22 +97,21 @@ def ours(tables, seed, n_steps=N_STEPS):
     return agent.rewards_, np.reshape(watched.path, (-1, 3)), agent.epochs_
 
 
+def peer(name, settings, tables, seed):
+    return GRIDS[name][0](as_world(tables), N_STEPS, np.random.default_rng(seed), *settings)
+
+
 def tuned(name, family):
-    learner, grid = GRIDS[name]
-    judges = {seed: Judge(family(seed)) for seed in TUNING_SEEDS}
-
-    def run(tables, seed, settings):
-        return learner(as_world(tables), N_STEPS, np.random.default_rng(seed), *settings)
-
-    least = np.inf
-    for settings in grid:
+    """The settings with the least regret in all. One is dropped once it has passed the best."""
+    judges, least = {seed: Judge(family(seed)) for seed in TUNING_SEEDS}, np.inf
+    for settings in GRIDS[name][1]:
         total = 0
         for seed, judge in judges.items():
             if total < least:
-                total += judge.losses(run(judge.tables, seed, settings)[1]).sum()
+                total += judge.losses(peer(name, settings, judge.tables, seed)[1]).sum()
         if total < least:
             least, best = total, settings
-    return f"{name} {best}", lambda tables, seed: run(tables, seed, best)
+    return best
 
 
 def interval(values, digits):
@@ -131,7 +131,11 @@ def _race(family, name, options):
     best, fixed = np.array([(judge.best, judge.deterministic) for judge in judges]).T
     print(f"Best memoryless policy {best.mean():.4f}; deterministic {fixed.mean():.4f}\n")
     curves, rewards = {}, {}
-    for label, learner in [("SM-UCRL", ours), *(tuned(peer, family) for peer in GRIDS)]:
+    learners = {"SM-UCRL": ours}
+    for each in GRIDS:
+        settings = tuned(each, family)
+        learners[f"{each} {settings}"] = partial(peer, each, settings)
+    for label, learner in learners.items():
         runs = [timed(learner, j.tables, seed) for seed, j in zip(SEEDS, judges, strict=True)]
         losses = np.array([j.losses(*run[1][1:]) for j, run in zip(judges, runs, strict=True)])
         curves[label.split()[0]] = -losses
