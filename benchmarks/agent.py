@@ -143,7 +143,7 @@ def _race(family, name, options):
         regrets, ahead = losses.sum(axis=1), losses.sum(axis=1) + curves["SM-UCRL"].sum(axis=1)
         yield {
             "learner": label,
-            "reward a step": f"{rewards[label].mean():.4f}",
+            "reward a step": interval(rewards[label], 4),
             "ours less this": interval(rewards["SM-UCRL"] - rewards[label], 4),
             "regret": interval(regrets, 0),
             "median": float(np.median(regrets)),

@@ -56,6 +56,15 @@ class SpectralAgent(MomentModel):
         **{"_taken": "n", "_seen": "n", "_paid": "n", "_policy": "oa", "epochs_": "e"},
         **dict.fromkeys(["actions_", "observations_", "_form", "_limit", "_discount"]),
     }
+    actions_: pd.Index
+    observations_: pd.Index
+    epochs_: np.ndarray
+    _taken: np.ndarray
+    _seen: np.ndarray
+    _paid: np.ndarray
+    _form: list[bool]
+    _limit: int
+    _first: int
 
     def __init__(
         self,
@@ -145,7 +154,8 @@ class SpectralAgent(MomentModel):
 
     def _generator(self, n_taken: int) -> np.random.Generator:
         """From the seed and the steps so far, so that saving and loading change nothing."""
-        return np.random.default_rng([as_generator(self.random_state).integers(2**62), n_taken])
+        seed = int(as_generator(self.random_state).integers(2**62))
+        return np.random.default_rng([seed, n_taken])
 
     def _tables(self) -> Tables:
         check_is_fitted(self)
