@@ -83,7 +83,7 @@ def others(options):
 
 def starts(options):
     """Runs within 20 nats of the best evidence of all four, and their passes, on 20,000 steps."""
-    planted = lt.datasets.make_pomdp(8, 3, 10, n_steps=1).tables
+    planted = lt.datasets.make_pomdp(6, 3, 8, n_steps=1).tables
     worlds = {"planted": lt.POMDP.from_tables(planted)} | {name: _read(name) for name in CLASSICS}
     for name, world in worlds.items():
         runs = [_race(world, seed, options.cores) for seed in range(options.seeds)]

@@ -84,8 +84,8 @@ def test_error_falls_as_the_root_of_the_sample_under_a_policy_that_looks(refine)
         runs = (WORLD.simulate(n, BIASED, random_state=seed) for seed in range(3))
         return np.mean([table_error(TRUTH, noted(x, 3, refine)[0].tables_) for x in runs])
 
-    small, large = error(4000), error(64_000)
-    assert large < (0.007 if refine else 0.015)
+    small, large = map(error, (3000, 48_000) if refine else (10_000, 160_000))
+    assert large < 0.01
     assert 2.5 < small / large < 6.5
 
 

@@ -6,14 +6,15 @@ from latent_tensor.models.pomdp.learning.likelihood import Tally
 from latent_tensor.models.pomdp.learning.symbols import Symbols
 from latent_tensor.models.pomdp.learning.windows import LEAST_COUNT, Futures, one_hot, past, windows
 
-_DEPTH, _WINDOWS_PER_STATE = 3, 60
+_DEPTH, _WINDOWS_PER_STATE = 4, 200
+_MOST_WINDOWS = 4000  # clustering takes their square
 
 
 def cluster_start(symbols: Symbols, n_states: int, rng: np.random.Generator) -> Tally:
     """Counts for `n_states` clusters of histories; some stay empty if there are too few."""
     from scipy.cluster.hierarchy import fcluster, ward  # slow to import
 
-    ahead = Futures(symbols, _DEPTH, _WINDOWS_PER_STATE * n_states)
+    ahead = Futures(symbols, _DEPTH, min(_WINDOWS_PER_STATE * n_states, _MOST_WINDOWS))
     histories = windows(past(symbols, _DEPTH + 1), ahead.least)
     futures = ahead.axes(histories, ahead.whole, n_states - 1, rng).futures * ahead.whole[:, None]
     counts = np.bincount(histories, ahead.whole)

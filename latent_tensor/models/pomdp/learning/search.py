@@ -16,9 +16,11 @@ from latent_tensor.models.pomdp.learning.likelihood import (
 )
 
 _BLUR = 0.05
-_TOL, _PASSES = 0.3, 60  # nats that a round of EM must gain while fits are only compared
+# While fits are only compared, a round of EM must gain so many nats, and such a share of the
+# score. Models with little noise thus get the patience that their long plateaus need.
+_TOL, _RELATIVE_TOL, _PASSES = 0.1, 2e-5, 60
 _TRIED, _TRIAL_PASSES, _MERGED_PASSES = 4, 3, 8
-_ROUNDS, _IDLE_ROUNDS = 12, 4
+_ROUNDS, _IDLE_ROUNDS = 12, 3
 _NOTABLE = 5.0  # nats
 
 
@@ -36,13 +38,24 @@ def search(likelihood: Likelihood, views: Tally, clusters: Tally, rng: np.random
 
 def settle(likelihood: Likelihood, start: Tally, form: Form) -> Fit:
     """Climb from a start, whose zeros may be wrong."""
-    return likelihood.climb(start.blurred(_BLUR), form, _TOL, _PASSES)
+    return _climb(likelihood, start.blurred(_BLUR), form)
+
+
+def _climb(likelihood: Likelihood, tally: Tally, form: Form, max_iter: int = _PASSES) -> Fit:
+    score, tally = likelihood.expect(tally.estimate(form))
+    return likelihood.climb(tally, form, max(_TOL, -_RELATIVE_TOL * score), max_iter)
+
+
+def _chance(richer: Fit, poorer: Fit) -> float:
+    """What sampling alone lets the richer fit gain: half a nat for each further parameter."""
+    sizes = [fit.tally.n_parameters(fit.form) for fit in (richer, poorer)]
+    return max(sizes[0] - sizes[1], 0) / 2
 
 
 def best_form(likelihood: Likelihood, fit: Fit) -> Fit:
     """Change what the observations and the rewards depend on, where the evidence grows."""
     symbols = likelihood.symbols
-    fit = likelihood.climb(fit.tally, fit.form, _TOL, _PASSES)
+    fit = _climb(likelihood, fit.tally, fit.form)
     for field, n_kinds in zip(Form._fields, (symbols.n_actions, symbols.n_levels), strict=True):
         if n_kinds > 1:
             form = fit.form._replace(**{field: not getattr(fit.form, field)})
@@ -56,15 +69,17 @@ def best_form(likelihood: Likelihood, fit: Fit) -> Fit:
 def _split_and_merge(likelihood: Likelihood, fit: Fit, rng: np.random.Generator) -> Fit:
     """Split the states in turn, until some rounds gain nothing."""
     n_states, n_idle, waiting = len(fit.tally.first), 0, np.zeros(0, int)
+    hollow = 10 * _NOTABLE  # a gain that spare states have brought and lost again
     for _ in range(_ROUNDS):
         waiting = np.append(waiting, rng.permutation(n_states))
         chosen, waiting = np.split(waiting, [min(n_spare(n_states), n_states)])
         other, n_idle = settle(likelihood, _split(fit.tally, chosen, rng), fit.form), n_idle + 1
-        # Sampling alone gives each new parameter half a nat.
-        n_new = other.tally.n_parameters(fit.form) - fit.tally.n_parameters(fit.form)
-        if other.score - fit.score > _NOTABLE + min(n_new / 2, 10 * _NOTABLE):
+        if (gain := other.score - fit.score) > _NOTABLE + min(_chance(other, fit), hollow):
             other = merge_down(likelihood, other, n_states)
-            n_idle = 0 if other.score > fit.score + _NOTABLE else n_idle
+            if other.score > fit.score + _NOTABLE + _chance(other, fit):
+                n_idle = 0
+            else:
+                hollow = max(hollow, 2 * gain)
             fit = other if other.score > fit.score else fit
         if n_idle == _IDLE_ROUNDS:
             break
@@ -75,7 +90,7 @@ def merge_down(likelihood: Likelihood, fit: Fit, n_states: int) -> Fit:
     """Merge the pair of states that loses least, and so on."""
     while len(fit.tally.first) > n_states:
         fit = _merge_best(likelihood, fit)
-    return likelihood.climb(fit.tally, fit.form, _TOL, _PASSES)
+    return _climb(likelihood, fit.tally, fit.form)
 
 
 def _merge_best(likelihood: Likelihood, fit: Fit) -> Fit:
@@ -88,10 +103,10 @@ def _merge_best(likelihood: Likelihood, fit: Fit) -> Fit:
         shares[gone] = shares[kept]
         merged = fit.tally.mapped(np.delete(shares, gone, axis=1))
         trials.append(likelihood.climb(merged, fit.form, math.inf, _TRIAL_PASSES))
-        if trials[-1].score > fit.score - _NOTABLE:
+        if trials[-1].score > fit.score - _NOTABLE - _chance(fit, trials[-1]):
             return trials[-1]
     best = max(trials, key=lambda trial: trial.score)
-    return likelihood.climb(best.tally, fit.form, _TOL, _MERGED_PASSES)
+    return _climb(likelihood, best.tally, fit.form, _MERGED_PASSES)
 
 
 def _losses(tally: Tally, left: np.ndarray, right: np.ndarray) -> np.ndarray:
