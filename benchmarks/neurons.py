@@ -19,7 +19,7 @@ from benchmarks.timing import timed
 from latent_tensor.kernels.activations import ACTIVATIONS
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.models.neural import fitting
-from latent_tensor.models.neural.descent import State, descend
+from latent_tensor.models.neural.descent import descend, starting
 from latent_tensor.models.neural.regression import regress
 from latent_tensor.models.neural.targets import Targets
 
@@ -84,7 +84,7 @@ def _from_random(activation, train, search):
         if search:
             state = fitting.polish(problem, problem, start, 10, rng)
         else:
-            state = descend(problem, State(start(10, 1), 1.0), 20, 0.01, rng)
+            state = descend(problem, starting(problem, start(10, 1)), 20, 0.004, rng)
     return state.net.first[:, 1:] @ space.matrix.T
 
 

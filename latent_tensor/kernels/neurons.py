@@ -18,7 +18,7 @@ from latent_tensor.kernels.sample_panels import (
 )
 
 RELU, SOFTPLUS, TANH = range(3)  # max(t, 0), log(1 + e²ᵗ) / 2 and tanh t
-_ZERO, _ONE, _TWO, _FAR, _PART = np.float32([0, 1, 2, 20, 1 / 16])
+_ZERO, _ONE, _TWO, _FAR, _PART = (np.float32(x) for x in (0, 1, 2, 20, 1 / 16))
 _EXP = tuple(np.float32(1 / math.factorial(i)) for i in range(8))
 _ATANH = tuple(np.float32(1 / i) for i in range(1, 15, 2))
 

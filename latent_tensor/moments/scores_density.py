@@ -62,7 +62,7 @@ class DensityScore(Score):
         series = np.tensordot(np.linalg.inv(np.vander(places, increasing=True)), gradients, 1)
         slopes, density = series[:order] @ (step * v), [weights]
         for n in range(1, order):
-            density.append(sum(slopes[j] * density[n - 1 - j] for j in range(n)) / n)
+            density.append((slopes[:n] * density[::-1]).mean(axis=0))
         total = sum(density[order - 1 - j] @ series[j] for j in range(order))
         return (-1) ** order * math.factorial(order - 1) / step ** (order - 1) * total
 

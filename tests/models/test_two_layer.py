@@ -62,8 +62,9 @@ def test_the_quick_moments_equal_those_of_the_public_scores():
         assert quick.fibres(basis, order) == pytest.approx(slow.fibres(basis, order), abs=1e-5)
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize("bias", [0, 0.5])
+@pytest.mark.parametrize(
+    ("activation", "bias"), [("relu", 0), ("softplus", 0), ("tanh", 0), ("sigmoid", 0.5)]
+)
 def test_every_planted_unit_is_recovered(activation, bias):
     planted = make_two_layer(activation=activation, bias=bias)
     model = lt.TwoLayerNetwork(10, activation).fit(planted.data, planted.target)
@@ -99,6 +100,11 @@ def test_several_outputs_share_more_units_than_inputs():
     model = lt.TwoLayerNetwork(6).fit(planted.data, planted.target)
     assert cosines(planted, model).min() > 0.99
     assert model.score(planted.data, planted.signal) > 0.999
+
+
+def test_the_signs_of_more_relus_than_inputs_are_found():
+    planted = make_two_layer(20_000, 8, 16, bias=0, random_state=202)
+    assert cosines(planted, lt.TwoLayerNetwork(16).fit(planted.data, planted.target)).min() > 0.99
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,6 @@ from latent_tensor.moments.scores import Score
 from latent_tensor.tensors.format import check_cells
 
 MAX_HIDDEN, MAX_FEATURES = 2048, 4096
-_ROUGH_SWEEPS, _FINE_SWEEPS = 1, 7  # of the search for biases: for a start, and for a result
 
 
 class TwoLayerNetwork(MomentModel):
@@ -119,11 +118,10 @@ class TwoLayerNetwork(MomentModel):
             some = problem.some(search_size(problem, k), rng) if refine else problem
 
             def start(n_units: int) -> Net:
-                n_sweeps = _ROUGH_SWEEPS if refine else _FINE_SWEEPS
                 if self.density is None:
-                    return by_moments(some, n_units, n_sweeps, rng)
+                    return by_moments(some, n_units, not refine, rng)
                 moment = space.cross_moment(self.density, data)
-                return by_moments(problem, n_units, n_sweeps, rng, moment)
+                return by_moments(problem, n_units, not refine, rng, moment)
 
             state = polish(problem, some, start, k, rng) if refine else unrefined(problem, start(k))
             net = state.net if self.polish is None else hand_over(problem, state, self.polish)

@@ -26,6 +26,8 @@ _RIDGE = 1.0  # of the first regression
 _MOST_DIRECTIONS = 48  # from one set of moments, which cost their fourth power a sample
 # The search for units takes this many samples for each weight, and needs the smaller number.
 _SEARCH_SAMPLES, _LEAST_SAMPLES = 64, 4
+_SCARCE_DIRECTIONS = 12  # for a start from fewer samples, where more would be noise
+_FINE_SWEEPS = 7  # of the search for biases, when no descent follows
 _MAX_ROUNDS = 8
 _ROUGH, _FINE = 0.1, 0.004  # tolerances of `descend`
 
@@ -69,14 +71,16 @@ class Space:
 def by_moments(
     problem: Problem,
     n_hidden: int,
-    n_sweeps: int,
+    is_final: bool,
     rng: np.random.Generator,
     cross_moment: CrossMoment | None = None,
 ) -> Net:
     """The moments' network, with a linear term. Units beyond their reach are random."""
     count = min(n_hidden, most_directions(problem))
+    if not is_final and _is_scarce(problem, n_hidden):
+        count = min(count, _SCARCE_DIRECTIONS)
     directions = find_directions(problem.z[1:], problem.targets, count, rng, cross_moment)
-    found = shape_units(problem, directions, problem.targets, n_sweeps)
+    found = shape_units(problem, directions, problem.targets, _FINE_SWEEPS if is_final else 1)
     first = np.vstack([found, random_units(problem, n_hidden - len(found), rng)])
     return regress(problem, first, len(problem.z), _RIDGE)
 
@@ -109,12 +113,16 @@ def polish(
     problem: Problem, some: Problem, start: Callable[[int], Net], k: int, rng: np.random.Generator
 ) -> State:
     """Descend from `start(n_units)`. Where the samples determine the units, search among `some`."""
-    if problem.n_samples < _LEAST_SAMPLES * k * len(problem.prior):
+    if _is_scarce(problem, k):
         state = starting(problem, unrefined(some, start(k)).net)
     else:
         state = _search(some, start(_with_spares(k)), k, rng)
         state = replace(state, net=without_skip(some, state.net))
     return descend(problem, state, 20, _FINE, rng)
+
+
+def _is_scarce(problem: Problem, n_hidden: int) -> bool:
+    return problem.n_samples < _LEAST_SAMPLES * n_hidden * len(problem.prior)
 
 
 def _with_spares(n_hidden: int) -> int:

@@ -94,7 +94,7 @@ class Problem:
         work = self.n_samples * (first.size + second.size)
         task = partial(sum_gradients, array, self._wanted, layers, self.kind, self.are_classes)
         parts = self.panels.device.workers.map(task, kernel_runs(self.n_samples, work, PANEL))
-        loss, *sums = map(sum, zip(*parts, strict=True))
+        loss, *sums = (sum(others, one) for one, *others in zip(*parts, strict=True))
         return loss, Net(*(g[: len(w), : w.shape[1]] for g, w in zip(sums, net, strict=True)))
 
     @cached_property

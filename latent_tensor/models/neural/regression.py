@@ -9,6 +9,7 @@ _BINS, _REACH = 128, 4  # a unit's input is binned over this many deviations eac
 _GRID = np.linspace(-1, 1, 9)
 _MOST_SHIFT, _MOST_LOG_SCALE = 1.6, 0.7  # the first grid's reach, from 0 and `_SCALE`
 _SCALE, _ZOOM = 1.4, 0.5
+_ROUNDINGS = 512
 
 
 def shape_units(
@@ -86,14 +87,30 @@ def without_skip(problem: Problem, net: Net) -> Net:
     first, second, skip = net
     if problem.kind != TANH:
         gram = (first[:, 1:] @ first[:, 1:].T) * (second.T @ second)
-        pulls = -((second.T @ skip[:, 1:]) * first[:, 1:]).sum(axis=1)
-        ridge = np.diag(1e-3 * gram.diagonal() + 1e-30)
-        turned = np.linalg.solve(gram + ridge, pulls) > 0.5
-        for _ in first:
-            gains = (1 - 2 * turned) * (pulls - gram @ turned) - gram.diagonal() / 2
-            if gains.max() <= 0:
-                break
-            turned[gains.argmax()] ^= True
+        turned = _best_subset(gram, -((second.T @ skip[:, 1:]) * first[:, 1:]).sum(axis=1))
         skip = skip + second[:, turned] @ first[turned]
         first = np.where(turned[:, None], -first, first)
     return Net(first, second, skip[:, :1])
+
+
+def _best_subset(gram: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+    """A mask s with a high s·pulls − sᵀ gram s / 2.
+
+    Rounding finds it for independent units. With more units than features, greedy changes start
+    from many random roundings.
+    """
+    size, halves = len(gram), gram.diagonal() / 2
+    ridged = gram + np.diag(2e-3 * halves + 1e-30)
+    relaxed = 0.5 + np.linalg.solve(ridged, pulls - gram.sum(axis=1) / 2)
+    cuts = np.random.default_rng(0).random((max(1, min(_ROUNDINGS, 2**20 // size**2)), size))
+    cuts[0] = 0.5
+    masks, each = relaxed > cuts, np.arange(len(cuts))
+    slopes = pulls - masks @ gram
+    for _ in range(size):
+        gains = np.where(masks, -slopes, slopes) - halves
+        best = gains.argmax(axis=1)
+        if not (moves := gains[each, best] > 0).any():
+            break
+        slopes -= (moves * (1 - 2 * masks[each, best]))[:, None] * gram[best]
+        masks[each, best] ^= moves
+    return masks[(masks * (pulls + slopes)).sum(axis=1).argmax()]
