@@ -195,6 +195,7 @@ def test_plans_avoid_an_action_never_taken():
     [
         (STEPS[:30], 3, True, "steps are few"),
         (STEPS, 4, True, "Fewer states than 4"),
+        (STEPS.assign(observation=STEPS.observation.shift()), 3, False, "observation_first=True"),
         (STEPS, 4, False, "show rank 3"),
         (STEPS.assign(episode=STEPS.index), 2, False, "No episode has three steps"),
         (STEPS.assign(reward=STEPS.reward.where(STEPS.action == 0)), 3, False, "No reward"),

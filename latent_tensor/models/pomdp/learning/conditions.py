@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from latent_tensor.data.columns import list_names
 from latent_tensor.models.pomdp.learning.likelihood import Fit, Likelihood
@@ -13,6 +14,7 @@ from latent_tensor.models.pomdp.learning.symbols import Symbols
 from latent_tensor.models.pomdp.learning.windows import LEAST_COUNT, policy_counts
 
 _STEPS_PER_PARAMETER = 5
+_TESTED, _PLAIN_LEAD = 50_000, 10  # steps; a ratio of nats
 
 
 def sample_notes(steps: Steps, symbols: Symbols, n_states: int) -> Iterator[str]:
@@ -43,6 +45,11 @@ def sample_notes(steps: Steps, symbols: Symbols, n_states: int) -> Iterator[str]
         yield (
             "No episode has three steps, which hidden states need to show. Check that the episode "
             "column numbers episodes, and not rows."
+        )
+    if not symbols.has_resets and _answers_late(symbols):
+        yield (
+            "Observations depend on the previous row's action, and not on their own row's. If each "
+            "was seen before its row's action, fit with observation_first=True."
         )
 
 
@@ -85,6 +92,24 @@ def has_spare_state(likelihood: Likelihood, fit: Fit) -> bool:
     if (n_states := len(fit.tally.first)) == 1:
         return False
     return merge_down(likelihood, fit, n_states - 1).evidence > fit.evidence - 1
+
+
+def _answers_late(symbols: Symbols) -> bool:
+    """By two G-tests: of each of those actions against the observation, given the one before."""
+    rows = np.flatnonzero(symbols.elapsed[:_TESTED] > 0)
+    before, seen = symbols.observations[rows - 1], symbols.observations[rows]
+
+    def fitted(contexts: np.ndarray) -> float:
+        """The observations' log-likelihood, less what sampling alone adds to it."""
+        cells = np.bincount(pd.factorize(contexts * (symbols.n_observations + 1) + seen)[0])
+        sums = np.bincount(pd.factorize(contexts)[0])
+        return cells @ np.log(cells) - sums @ np.log(sums) - (len(cells) - len(sums)) / 2
+
+    own, previous = (
+        fitted(before * symbols.n_actions + symbols.actions[rows - lag]) - fitted(before)
+        for lag in (0, 1)
+    )
+    return previous > _PLAIN_LEAD * max(own, symbols.n_observations * symbols.n_actions**0.5)
 
 
 def _gap(counts: np.ndarray) -> tuple[int, int] | None:
