@@ -91,6 +91,8 @@ def test_a_flat_list_is_one_sequence_where_that_is_clear(model):
         Model().fit(weather)
     words = Model().fit(pd.Series(weather, dtype="category"))
     assert words.filter(weather).shape == (30, 2)
+    ended = Model(1).fit([[*"abba", "<end>"]])
+    assert len(ended.score_samples(["ab", "ba"])) == 2 and len(ended.predict(["a", "<end>"])) == 2
     assert list(Model(1).fit([[1, "1", (1,)]]).symbols_) == [1, "1", (1,)]
 
 

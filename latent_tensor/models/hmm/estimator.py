@@ -154,7 +154,9 @@ class HiddenMarkovModel(DensityMixin, MomentModel):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         read = read_sequences(X, self.symbols_)
-        places = self.symbols_.get_indexer(read.symbols)
+        # By Python's equality, which pandas lacks: to it, True is not 1.
+        known = {symbol: place for place, symbol in enumerate(self.symbols_.tolist())}
+        places = np.array([known.get(symbol, -1) for symbol in read.symbols.tolist()], int)
         if (places < 0).all() and (read.codes >= 0).sum() >= _STRANGE:
             raise ValueError(
                 f"The model knows none of these symbols. It has such as {self.symbols_[0]!r:.30}, "

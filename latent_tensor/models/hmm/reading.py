@@ -27,7 +27,7 @@ class Sequences:
 def read_sequences(X: Any, known: pd.Index | None = None) -> Sequences:
     """Read one sequence or many. The symbols of a fitted model tell what a list of strings is."""
     if np.ma.isMaskedArray(X):
-        X = np.where(np.ma.getmaskarray(X), None, X.data)  # type: ignore[call-overload]
+        X = _unmasked(X)
     if isinstance(X, pd.DataFrame) or getattr(X, "ndim", 1) > 1:
         steps, lengths, is_single = *_from_table(X), False
     else:
@@ -96,7 +96,9 @@ def _is_single(items: Any, known: pd.Index | None) -> bool:
     if listed or not texts:
         return bool(kinds) and not listed
     strings = {item for item in items if isinstance(item, str)}
-    if all(len(each) == 1 for each in strings) or (known is not None and _has_words(known)):
+    if not (longer := {each for each in strings if len(each) != 1}):
+        return True
+    if known is not None and (_has_words(known) or not longer.isdisjoint(known.tolist())):
         return True
     repeat = known is None and len(strings) <= min(_FEW_STRINGS, len(items) / _REPEATS)
     if repeat or kinds != texts:
@@ -108,7 +110,9 @@ def _is_single(items: Any, known: pd.Index | None) -> bool:
 
 
 def _has_words(symbols: pd.Index) -> bool:
-    return any(isinstance(symbol, str) and len(symbol) > 1 for symbol in symbols)
+    """Mostly, since characters may come with a marker such as "<end>"."""
+    is_word = [len(symbol) > 1 for symbol in symbols.tolist() if isinstance(symbol, str)]
+    return 2 * sum(is_word) > len(is_word)
 
 
 def _joined(sequences: list[Any]) -> np.ndarray:
@@ -117,8 +121,11 @@ def _joined(sequences: list[Any]) -> np.ndarray:
     if any(getattr(each, "ndim", 1) != 1 for each in sequences):
         raise ValueError("Each sequence must be a vector of symbols, not a table.")
     if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
-        steps = np.ma.concatenate(sequences) if any(map(np.ma.is_masked, sequences)) else None
-        if steps is None:
-            return np.concatenate(sequences)
-        return np.where(steps.mask, None, steps.data)  # type: ignore[call-overload]
+        if any(map(np.ma.isMaskedArray, sequences)):
+            return _unmasked(np.ma.concatenate(sequences))
+        return np.concatenate(sequences)
     return np.fromiter(chain.from_iterable(sequences), object)
+
+
+def _unmasked(array: Any) -> np.ndarray:
+    return np.where(np.ma.getmaskarray(array), np.array(None), array.data)

@@ -110,7 +110,7 @@ def _usable(
 
 
 def _mended(signed: Tables, shares: np.ndarray, single: Tables, squares: np.ndarray) -> Tables:
-    """Raise counts that are within their noise of zero, and restore each symbol's total."""
+    """Raise counts that are within their noise of zero, and keep each symbol's total."""
     total = single.emissions.sum()
     noise = (np.sqrt(squares) / (shares * total)).clip(_TINY, 1) * shares
     start, transitions, emissions = (
@@ -118,6 +118,7 @@ def _mended(signed: Tables, shares: np.ndarray, single: Tables, squares: np.ndar
         np.maximum(signed.transitions, np.sqrt(np.outer(noise * shares, noise * shares)) * total),
         np.maximum(signed.emissions, noise * single.emissions),
     )
-    emissions *= single.emissions / emissions.sum(axis=1, keepdims=True).clip(_TINY)
+    seen = signed.emissions.sum(axis=1, keepdims=True)
+    emissions *= np.where(seen > 0, seen, single.emissions) / emissions.sum(1)[:, None].clip(_TINY)
     rows = emissions.sum(axis=0) / transitions.sum(axis=1)
     return Tables(start * single.start / start.sum(), transitions * rows[:, None], emissions)
