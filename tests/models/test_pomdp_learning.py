@@ -223,6 +223,7 @@ def test_any_tiny_table_gives_a_valid_model(seed):
         (STEPS.drop(columns="reward"), {}, "no column 'reward'"),
         (STEPS, {"columns": {"episode": "run"}}, "no column 'run'"),
         (STEPS, {"columns": {"move": "action"}}, "columns must map"),
+        (STEPS.assign(observation=[[0]] * len(STEPS)), {}, "into tuples"),
         (STEPS[:0], {}, "no steps"),
         ("steps.csv", {}, "Read a file with pandas"),
         (STEPS.assign(reward="high"), {}, "must be real numbers"),

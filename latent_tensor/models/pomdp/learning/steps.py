@@ -94,7 +94,13 @@ def _codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         raise ValueError(f"The column {column.name!r} is empty.")
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.codes.to_numpy(np.int32), column.cat.categories
-    (view,) = read_views(split_views({column.name: column}), categorical=True)
+    try:
+        (view,) = read_views(split_views({column.name: column}), categorical=True)
+    except ValueError:
+        raise ValueError(
+            f"The column {column.name!r} must hold hashable labels. Turn lists and arrays into "
+            "tuples, as with map(tuple)."
+        ) from None
     return view.values, view.labels
 
 
