@@ -40,7 +40,8 @@ class Problem:
         return _PRIOR * (shares + 1 / len(shares))[:, None] / 2
 
     def prior(self, n_states: int) -> Tables:
-        return Tables(*np.full((2, 1), _PRIOR / n_states), self._symbol_prior)
+        each = np.array(_PRIOR / n_states)
+        return Tables(each, each, self._symbol_prior)
 
     def with_prior(self, counts: Tables) -> Tables:
         return Tables(*map(np.add, counts, self.prior(len(counts.start))))

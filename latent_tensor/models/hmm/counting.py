@@ -61,7 +61,7 @@ class Chains:
     @cached_property
     def _steps(self) -> tuple[np.ndarray, np.ndarray]:
         actions = np.empty(0) if self.actions is None else self.actions
-        return np.require(self.symbols, np.int32, "CW"), np.require(actions, np.int32, "CW")
+        return self.symbols.astype(np.int32), actions.astype(np.int32)
 
     @cached_property
     def pieces(self) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ from latent_tensor.models.hmm.tables import Tables
 from latent_tensor.models.hmm.thinning import distinct, subsample
 
 _MANY_SYMBOLS = 16  # a state; from here on symbols are also clustered
-_CLUSTERS, _AXES, _MOST_CLUSTERS = 4, 3, 192  # the first two for each state
+_CLUSTERS, _AXES, _MOST_CLUSTERS = 8, 3, 192  # the first two for each state
 # The search reads this many steps, or this many for each parameter if that is more.
 _SEARCHED, _STEPS_PER_PARAMETER = 200_000, 200
 _MOMENT_STEPS = 4  # times as many
@@ -79,7 +79,7 @@ def _starts(chains: Chains, part: Problem, n_states: int, rng: np.random.Generat
     moments = Moments(chains, n_symbols, _AXES * n_states if is_wide else n_states - 1, rng)
     starts = [moments.decomposed(n_states, rng, part.device.workers.n_threads)]
     if is_wide and len(moments.strengths):
-        n_clusters = max(n_states, min(_CLUSTERS * n_states, _MOST_CLUSTERS))
+        n_clusters = max(n_states, min(_CLUSTERS * n_states, _MOST_CLUSTERS, n_symbols // 4))
         starts.append(merge(class_start(chains, moments.surroundings(), n_clusters, rng), n_states))
     return starts
 

@@ -34,7 +34,7 @@ def read_sequences(X: Any, known: pd.Index | None = None) -> Sequences:
         items = _as_items(X, known)
         is_single = _is_single(items, known)
         sequences = [items] if is_single else list(items)
-        steps, lengths = _joined(sequences), [len(each) for each in sequences]
+        steps, lengths = _joined(sequences), np.array([*map(len, sequences)])
     if not len(lengths):
         raise ValueError("There are no sequences.")
     try:

@@ -17,7 +17,7 @@ from latent_tensor.models.views.three_views import decompose_views, whitened
 
 _RUNS_PER_STATE, _LONGEST_WINDOW = 4, 8
 _SOUGHT = 0.6  # of the noise: the weakest axis that is decomposed
-_RARE = 2.5  # times the root of the steps
+_RARE = 2.5  # times the root of the steps, or a symbol's mean count if that is less
 _TINY = 1e-9
 
 
@@ -56,7 +56,7 @@ class Moments:
         self.shown = sparse.csc_array((self.counts, present, np.arange(n + 1)), shape)
 
         pairs = sparse.csr_array((self.counts, (left, right)))
-        rare = _RARE * math.sqrt(self.counts.sum())
+        rare = min(_RARE * math.sqrt(total := self.counts.sum()), total / n_symbols)
         axes = shared_axes(pairs, (past.words, future.words), n_axes, rng, rare)
         self.views, self.strengths = (axes.past[left], axes.future[right]), axes.strengths
         self.n_clear += int((axes.strengths > 1).sum())

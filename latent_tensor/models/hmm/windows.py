@@ -41,7 +41,8 @@ def windows(symbols: np.ndarray, room: np.ndarray, length: int, direction: int) 
     Args:
         room: (steps,), how many steps of the same sequence lie that way.
     """
-    codes, levels, base = np.zeros(len(symbols), np.int64), [], int(symbols.max()) + 3
+    levels: list[np.ndarray] = []
+    codes, base = np.zeros(len(symbols), np.int64), int(symbols.max()) + 3
     for lag in range(1, length + 1):
         further = np.where(room >= lag, np.roll(symbols, -direction * lag) + 2, 0)
         codes, keys = pd.factorize(codes * base + further)
