@@ -103,7 +103,7 @@ def _answers_late(symbols: Symbols) -> bool:
         """The observations' log-likelihood, less what sampling alone adds to it."""
         cells = np.bincount(pd.factorize(contexts * (symbols.n_observations + 1) + seen)[0])
         sums = np.bincount(pd.factorize(contexts)[0])
-        return cells @ np.log(cells) - sums @ np.log(sums) - (len(cells) - len(sums)) / 2
+        return float(cells @ np.log(cells) - sums @ np.log(sums)) - (len(cells) - len(sums)) / 2
 
     own, previous = (
         fitted(before * symbols.n_actions + symbols.actions[rows - lag]) - fitted(before)
