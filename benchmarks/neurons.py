@@ -3,8 +3,10 @@
 The peer gets standardised data, and the best of its settings by the test error itself.
 """
 
+import time
 import warnings
 from functools import partial
+from unittest import mock
 
 import numpy as np
 from sklearn import datasets
@@ -20,17 +22,18 @@ from latent_tensor.kernels.activations import ACTIVATIONS
 from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.models.neural import fitting
 from latent_tensor.models.neural.descent import descend, starting
+from latent_tensor.models.neural.problem import Problem
 from latent_tensor.models.neural.regression import regress
 from latent_tensor.models.neural.targets import Targets
 
 TRAIN, TEST, SEEDS = 20_000, 10_000, 20
 # Adam's first learning rate, or None for L-BFGS; the width; the epochs; and the batch.
 SETTINGS = (
-    (0.01, 10, 30, 200),
+    (0.03, 10, 50, 1000),
     (0.01, 20, 30, 200),
-    (0.02, 20, 12, 200),
+    (0.03, 20, 25, 500),
     (0.03, 20, 50, 1000),
-    (None, 20, 250, TRAIN),
+    (None, 20, 200, TRAIN),
 )
 
 
@@ -84,7 +87,7 @@ def _from_random(activation, train, search):
         if search:
             state = fitting.polish(problem, problem, start, 10, rng)
         else:
-            state = descend(problem, starting(problem, start(10, 1)), 20, 0.004, rng)
+            state = descend(problem, starting(problem, start(10, 1)), 20, 0.004)
     return state.net.first[:, 1:] @ space.matrix.T
 
 
@@ -135,8 +138,32 @@ def _peer_curve(activation, rate, width, epochs, batch, train, test, truth):
         yield total, error(model)
 
 
+def _time_to(goal, model, case):
+    """Seconds into a fit at which its network first has that test error."""
+    (truth, train, test), trace, gradient = case, [], Problem.gradient
+
+    def watched(problem, net):
+        trace.append((time.perf_counter() - start, net))
+        return gradient(problem, net)
+
+    with mock.patch.object(Problem, "gradient", watched):
+        start = time.perf_counter()
+        model.fit(*train)
+    with open_cpu(1) as cpu:
+        space, targets = (
+            fitting.Space.of(train[0], cpu),
+            Targets.of(train[1], len(train[1]), "auto"),
+        )
+        held = space.problem(test[0], targets, ACTIVATIONS[model.activation].kind, cpu, None)
+        for seconds, net in trace:
+            outputs = held.predictions(net, held.hidden(net.first)[0]).T
+            if _error((targets.centre + targets.scale * outputs).squeeze(), truth) <= goal:
+                return seconds
+    return np.inf
+
+
 def _race(activation, case, settings, cores):
-    """Our whole fit, against the peer's soonest time within 1% of its least error."""
+    """The peer's soonest time within 1% of its least error, our time to that, and our whole fit."""
     truth, train, test = case
     model = lt.TwoLayerNetwork(len(truth.components), activation, n_jobs=cores)
     ours = min(timed(model.fit, *train)[0] for _ in range(2))
@@ -148,14 +175,16 @@ def _race(activation, case, settings, cores):
     seconds, error, (rate, width, _, batch) = min(
         (point for point in points if point[1] <= 1.01 * least), key=lambda point: point[0]
     )
+    reached = min(_time_to(error, model, case) for _ in range(2))
     return {
         "our error / noise": f"{_error(model.predict(test[0]), truth):.3f}",
         "MLP's": f"{error:.3f}",
         "its setting": f"{f'adam {rate}, batch {batch}' if rate else 'lbfgs'}, {width} units",
-        "our s": ours,
         "its s": seconds,
-        "ratio": seconds / ours,
-        "ratio within 10%": min(s for s, error, _ in points if error <= 1.1 * least) / ours,
+        "our s to its error": reached,
+        "ratio": seconds / reached,
+        "our whole fit, s": ours,
+        "ratio of that": seconds / ours,
     }
 
 

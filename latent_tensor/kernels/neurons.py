@@ -4,6 +4,7 @@ The exponential and the logarithm are series, which the compiler vectorises. The
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ _ATANH = tuple(np.float32(1 / i) for i in range(1, 15, 2))
 
 
 @regrouping_kernel
-def _growth(x: float) -> float:
+def _growth(x: Any) -> Any:
     """exp |x|, which levels off where its inverse is below rounding."""
     u, c = min(abs(x), _FAR) * _PART, _EXP
     e = c[4] + u * (c[5] + u * (c[6] + u * c[7]))
@@ -66,7 +67,7 @@ def _squares(outputs: np.ndarray, targets: np.ndarray, count: int) -> float:
         for t in range(count):
             row[t] -= wanted[t]
             part += row[t] * row[t]
-        loss += part
+        loss += float(part)
     return loss / 2
 
 

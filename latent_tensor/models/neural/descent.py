@@ -8,12 +8,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from latent_tensor.kernels.neurons import RELU
-from latent_tensor.models.neural.curvature import Curvature
+from latent_tensor.models.neural.curvature import Chart, Curvature
 from latent_tensor.models.neural.problem import Net, Problem
 
 _STEPS = 20  # between two looks at the curvature
 _LEAST_NOISE = 1e-6  # a variance, above what float32 resolves
-_CURVATURE_SAMPLES = 4096
 _FIRST_SHARE = 1e-3
 _SETTLED = 0.4  # a change in the logarithm of the weight decay
 # The least decay as a share of the noise's pull, and its rise with the unexplained variance; and
@@ -46,29 +45,30 @@ def _noise_pull(problem: Problem) -> float:
     return float(problem.n_samples * (1 / problem.prior[1:]).sum()) ** 0.5
 
 
-def objective(problem: Problem, net: Net, decay: float) -> tuple[float, Net]:
-    """The loss with weight decay, and its gradient."""
-    loss, gradient = problem.gradient(net)
+def objective(
+    problem: Problem, net: Net, decay: float, plain: tuple[float, Net] | None = None
+) -> tuple[float, Net]:
+    """The loss with weight decay, and its gradient; from the `plain` ones if they are known."""
+    loss, gradient = plain or problem.gradient(net)
     pulls = _pulls(problem, net)
     loss += decay * sum(map(np.vdot, net, pulls)) / 2
     return loss, Net(*(g + decay * pull for g, pull in zip(gradient, pulls, strict=True)))
 
 
-def descend(
-    problem: Problem, state: State, n_stages: int, tol: float, rng: np.random.Generator
-) -> State:
+def descend(problem: Problem, state: State, n_stages: int, tol: float) -> State:
     """Run L-BFGS in stages, until one gains under `tol` nats for each determined weight.
 
     Each stage first revises the weight decay, which must have settled too.
     """
-    some = problem.some(max(_CURVATURE_SAMPLES, 8 * len(state.net.first)), rng)
+    some = problem.few
     for _ in range(n_stages):
         net = _balanced(problem, state.net)
         curvature = Curvature.at(some, net, problem.n_samples / some.n_samples)
-        decay, noise, freedom = _revise(problem, net, curvature.freedom(state.decay))
+        plain = problem.gradient(net)
+        decay, noise, freedom = _revise(problem, net, plain[0], curvature.freedom(state.decay))
         decay = float(np.clip(decay, state.decay / 30, state.decay * 4))
         least = tol * noise * (freedom + 10)
-        net, gain = _stage(problem, net, decay, curvature, least / _STEPS)
+        net, gain = _stage(problem, curvature.chart(net, decay), decay, plain, least / _STEPS)
         is_settled = abs(np.log(decay / state.decay)) < _SETTLED
         state = State(net, decay, noise, bool(gain < least and is_settled))
         if state.converged:
@@ -76,7 +76,7 @@ def descend(
     return state
 
 
-def _revise(problem: Problem, net: Net, freedom: float) -> tuple[float, float, float]:
+def _revise(problem: Problem, net: Net, loss: float, freedom: float) -> tuple[float, float, float]:
     """The weight decay, the noise, and the number of weights that the data determine.
 
     The decay is that of the greatest evidence (MacKay 1992). That overlooks how units turn to chase
@@ -86,7 +86,7 @@ def _revise(problem: Problem, net: Net, freedom: float) -> tuple[float, float, f
     n_values = problem.n_samples * n_outputs
     freedom = -n_values * np.expm1(-freedom / n_values)  # which stays below the values' number
     blank = np.log(n_outputs + 1) / n_outputs if problem.are_classes else 0.5  # a guess's loss
-    unexplained = problem.gradient(net)[0] / max(n_values - freedom, 1) / blank
+    unexplained = loss / max(n_values - freedom, 1) / blank
     noise = 1.0 if problem.are_classes else max(unexplained, _LEAST_NOISE)
     by_evidence = noise * (freedom + 1) / (sum(map(np.vdot, net, _pulls(problem, net))) + 1)
     variance = unexplained / (n_outputs + 1) if problem.are_classes else unexplained
@@ -112,10 +112,10 @@ def hand_over(problem: Problem, state: State, minimiser: Callable[..., Any]) -> 
 
 
 def _stage(
-    problem: Problem, net: Net, decay: float, curvature: Curvature, least: float
+    problem: Problem, chart: Chart, decay: float, plain: tuple[float, Net], least: float
 ) -> tuple[Net, float]:
     """The network after some steps, each gaining `least` or more, and their gain."""
-    chart, (before, gradient) = curvature.chart(net, decay), objective(problem, net, decay)
+    before, gradient = objective(problem, net := chart.origin, decay, plain)
     # SciPy's first step has length one, and its tolerance is absolute for values below one.
     length, height = np.linalg.norm(chart.slope(gradient)) / 3 + 1e-30, before + 1e-30
 

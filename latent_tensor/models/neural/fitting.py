@@ -28,6 +28,7 @@ _MOST_DIRECTIONS = 48  # from one set of moments, which cost their fourth power 
 _SEARCH_SAMPLES, _LEAST_SAMPLES = 64, 4
 _SCARCE_DIRECTIONS = 12  # for a start from fewer samples, where more would be noise
 _FINE_SWEEPS = 7  # of the search for biases, when no descent follows
+_CHANCE = 2.0  # a unit found in pure noise has less χ² than this for each of its weights
 _MAX_ROUNDS = 8
 _ROUGH, _FINE = 0.1, 0.004  # tolerances of `descend`
 
@@ -118,7 +119,7 @@ def polish(
     else:
         state = _search(some, start(_with_spares(k)), k, rng)
         state = replace(state, net=without_skip(some, state.net))
-    return descend(problem, state, 20, _FINE, rng)
+    return descend(problem, state, 20, _FINE)
 
 
 def _is_scarce(problem: Problem, n_hidden: int) -> bool:
@@ -133,9 +134,9 @@ def _search(problem: Problem, net: Net, k: int, rng: np.random.Generator) -> Sta
     """Prune to k units, and offer new ones from the residual's moments while that gains."""
 
     def settle(state: State) -> State:
-        state = descend(problem, state, 2, _ROUGH, rng)
+        state = descend(problem, state, 2, _ROUGH)
         state = replace(state, net=prune(problem, state.net, k, state.decay))
-        return descend(problem, state, 2, _ROUGH, rng)
+        return descend(problem, state, 2, _ROUGH)
 
     best = settle(starting(problem, net))
     for _ in range(_MAX_ROUNDS):
@@ -143,6 +144,8 @@ def _search(problem: Problem, net: Net, k: int, rng: np.random.Generator) -> Sta
         residuals = problem.targets - problem.predictions(net, problem.hidden(net.first)[0])
         directions = find_directions(problem.z[1:], residuals, _with_spares(k) - k, rng)
         offered = shape_units(problem, directions, residuals, 1)
+        if _evidence(problem, offered, residuals) < _CHANCE * len(problem.prior):
+            break
         second = np.hstack([net.second, 0.01 * rng.standard_normal((len(residuals), len(offered)))])
         trial = settle(replace(best, net=Net(np.vstack([net.first, offered]), second, net.skip)))
         before, after = (objective(problem, x.net, trial.decay)[0] for x in (best, trial))
@@ -150,3 +153,11 @@ def _search(problem: Problem, net: Net, k: int, rng: np.random.Generator) -> Sta
         if before - after < trial.noise * len(problem.prior):  # what a unit gains by chance
             break
     return best
+
+
+def _evidence(problem: Problem, offered: np.ndarray, residuals: np.ndarray) -> float:
+    """The greatest χ² of an offered unit against the residuals, beyond a linear term."""
+    hidden, z = problem.hidden(offered)[0], problem.z
+    hidden -= (hidden @ z.T / problem.n_samples) @ z
+    gains = ((hidden @ residuals.T) ** 2).sum(axis=1) / ((hidden**2).sum(axis=1) + 1e-6)
+    return float(gains.max(initial=0) / (residuals.var() + 1e-12))

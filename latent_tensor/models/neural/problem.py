@@ -13,6 +13,8 @@ from latent_tensor.kernels.sample_panels import PANEL, TILE
 from latent_tensor.linalg.slabs import kernel_runs
 from latent_tensor.models.ica.panels import Panels
 
+_FEW = 4096
+
 
 class Net(NamedTuple):
     """The outputs `second` σ(`first` z) + `skip` z, where z₀ = 1.
@@ -60,6 +62,15 @@ class Problem:
             return self
         chosen = np.sort(rng.choice(self.n_samples, count, replace=False))
         return replace(self, panels=self.panels.take(chosen), targets=self.targets[:, chosen])
+
+    @property
+    def few(self) -> Self:
+        """Enough of the samples to judge the curvature by."""
+        return self if self.n_samples <= _FEW else self._few  # cached, it would form a cycle
+
+    @cached_property
+    def _few(self) -> Self:
+        return self.some(_FEW, np.random.default_rng(0))
 
     def exact(self) -> Self:
         """In float64, for minimisers that take differences."""
