@@ -5,6 +5,7 @@ its faster implementation, and the best result of its run, which ends at `--hmm-
 """
 
 import gzip
+import logging
 import multiprocessing
 import statistics
 from concurrent.futures import ProcessPoolExecutor
@@ -52,6 +53,7 @@ def _excess(model, test, truth):
 def _peer(sequences, n_states, seed=0):
     from hmmlearn.hmm import CategoricalHMM
 
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     X = np.concatenate(sequences)[:, None]
     shares = np.bincount(X[:, 0]) / len(X)
     peer = CategoricalHMM(
@@ -70,7 +72,6 @@ def _peer(sequences, n_states, seed=0):
 def _peer_run(sequences, n_states, limit, seed=0):
     """(seconds so far, the model as one of ours) every few iterations."""
     (peer, X, lengths), spent, history = _peer(sequences, n_states, seed), 0.0, []
-    peer.monitor_.report = lambda _: None  # it logs every fall, and a prior brings some
     with threadpool_limits(1):
         while spent < limit:
             spent += timed(peer.fit, X, lengths)[0]

@@ -27,6 +27,9 @@ _RACE, _MAX_ITER = 8, 1000  # passes: to compare starts, and at the end
 _ROUND_WORK, _PASS_WORK, _SHORTEST, _LONGEST = 2e9, 2e6, 24, 80
 _MAX_ROUNDS, _MAX_IDLE = 16, 4
 _TOL = 0.005  # of the noise in the log-likelihood, which is the root of the parameters' number
+# With fewer steps a parameter, a large alphabet gets no search, and ends at this gain a step. On
+# text the rest of the climb adds 0.3% to the log-likelihood, and blurs the classes of words.
+_SCARCE, _SCARCE_TOL = 2, 2e-3
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,7 @@ def fit_chains(
     """Every code up to the highest must occur."""
     whole, notes = Problem(distinct(chains), chains.frequencies, device, tick), []
     if refine:
-        size = max(_SEARCHED, _STEPS_PER_PARAMETER * whole.n_parameters(n_states))
-        part = replace(whole, chains=subsample(whole.chains, size, rng))
-        starts = _starts(subsample(whole.chains, _MOMENT_STEPS * size, rng), part, n_states, rng)
-        end = polish(whole, search(part, starts, n_states, rng))
+        end = _refined(whole, n_states, rng)
         counts, converged = end.counts, end.converged
         if not converged:
             notes.append(f"Baum–Welch had not come to rest after {_MAX_ITER} passes.")
@@ -73,25 +73,40 @@ def fit_chains(
     return Fit(counts.regrouped(np.eye(n_states)[:, order]), converged, notes)
 
 
-def _starts(chains: Chains, part: Problem, n_states: int, rng: np.random.Generator) -> list[Tables]:
+def _refined(whole: Problem, n_states: int, rng: np.random.Generator) -> Climb:
+    n_parameters, n_steps = whole.n_parameters(n_states), whole.chains.n_steps
+    size = max(_SEARCHED, _STEPS_PER_PARAMETER * n_parameters)
+    part = replace(whole, chains=subsample(whole.chains, size, rng))
+    is_wide = n_states > 1 and len(whole.frequencies) >= _MANY_SYMBOLS * n_states
+    start = _start(subsample(whole.chains, _MOMENT_STEPS * size, rng), part, n_states, is_wide, rng)
+    if is_wide and n_steps < _SCARCE * n_parameters:
+        return whole.climb(start, _SCARCE_TOL * n_steps, _MAX_ITER)
+    return whole.climb(_searched(part, start, rng), _TOL * math.sqrt(n_parameters), _MAX_ITER)
+
+
+def _start(
+    chains: Chains, part: Problem, n_states: int, is_wide: bool, rng: np.random.Generator
+) -> Tables:
+    """From the moments of `chains`. Two starts are raced on `part`."""
     n_symbols = len(part.frequencies)
-    is_wide = n_states > 1 and n_symbols >= _MANY_SYMBOLS * n_states
     moments = Moments(chains, n_symbols, _AXES * n_states if is_wide else n_states - 1, rng)
     starts = [moments.decomposed(n_states, rng, part.device.workers.n_threads)]
     if is_wide and len(moments.strengths):
         n_clusters = max(n_states, min(_CLUSTERS * n_states, _MOST_CLUSTERS, n_symbols // 4))
         starts.append(merge(class_start(chains, moments.surroundings(), n_clusters, rng), n_states))
-    return starts
+    starts = [split(part.with_prior(start), n_states, rng) for start in starts]
+    if len(starts) == 1:
+        return starts[0]
+    return max((part.climb(start, 0, _RACE) for start in starts), key=lambda x: x.score).counts
 
 
-def search(
-    problem: Problem, starts: list[Tables], n_states: int, rng: np.random.Generator
-) -> Tables:
-    """Climb from the best start; then add spare states, climb, and merge, while that gains.
+def _searched(problem: Problem, start: Tables, rng: np.random.Generator) -> Tables:
+    """Climb; then add spare states, climb, and merge, while that gains.
 
     A local optimum has one state doing the work of two, and two doing that of one. Spare states
     mend the first, and merging then finds the second.
     """
+    n_states = len(start.start)
     noise = math.sqrt(problem.n_parameters(n_states))
     n_wide = n_states + max(2, n_states // 3)
     pass_work = len(problem.chains.symbols) * (n_wide + 8) ** 2 + _PASS_WORK
@@ -101,14 +116,11 @@ def search(
     # Where passes are dear, a gain must also be worth their time.
     tol = _TOL * noise * max(1, _LONGEST / affordable)
 
-    def climb(counts: Tables, size: int, max_iter: int = n_passes) -> Climb:
-        counts = split(problem.with_prior(counts), size, rng)
-        return problem.climb(merge(counts, size, problem.likelihood), tol, max_iter)
+    def climb(counts: Tables, size: int) -> Climb:
+        resized = merge(split(counts, size, rng), size, problem.likelihood)
+        return problem.climb(resized, tol, n_passes)
 
-    if len(starts) > 1:
-        raced = (climb(start, n_states, _RACE) for start in starts)
-        starts = [max(raced, key=lambda each: each.score).counts]
-    best, n_idle = climb(starts[0], n_states), 0
+    best, n_idle = climb(start, n_states), 0
     for _ in range(_MAX_ROUNDS if n_states > 1 else 0):
         other = climb(climb(best.counts, n_wide).counts, n_states)
         n_idle = 0 if other.score > best.score + max(noise / 4, 50 * tol) else n_idle + 1
@@ -116,9 +128,3 @@ def search(
         if n_idle >= min(_MAX_IDLE, affordable / _SHORTEST):
             break
     return best.counts
-
-
-def polish(problem: Problem, counts: Tables) -> Climb:
-    """Climb to the top."""
-    noise = math.sqrt(problem.n_parameters(len(counts.start)))
-    return problem.climb(counts, _TOL * noise, _MAX_ITER)
