@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.models.ica.panels import Panels
+from latent_tensor.models.panels import Panels
 from latent_tensor.moments import cumulant, moment
 from latent_tensor.moments.forming import form_pairs
 

@@ -5,8 +5,9 @@ from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.sample_panels import TILE
 from latent_tensor.kernels.sources import sum_bases, sum_scores
-from latent_tensor.models.ica.panels import Cumulant, Panels
+from latent_tensor.models.ica.cumulants import Cumulant
 from latent_tensor.models.ica.scores import BENDS
+from latent_tensor.models.panels import Panels
 from latent_tensor.moments import cumulant
 
 

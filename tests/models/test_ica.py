@@ -16,9 +16,9 @@ from latent_tensor.datasets import make_sources
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.metrics import amari_error
 from latent_tensor.models.ica import likelihood
-from latent_tensor.models.ica.panels import Panels
 from latent_tensor.models.ica.scores import fit_scores
 from latent_tensor.models.ica.start import leave_saddles
+from latent_tensor.models.panels import Panels
 
 pytestmark = pytest.mark.filterwarnings("error")
 TESTS = Path(__file__).parents[1]

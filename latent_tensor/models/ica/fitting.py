@@ -9,9 +9,9 @@ import numpy as np
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.models.ica.likelihood import Separation, maximise
 from latent_tensor.models.ica.outliers import find_far, is_spoilt
-from latent_tensor.models.ica.panels import Panels
 from latent_tensor.models.ica.start import FINAL, START, by_moments
 from latent_tensor.models.ica.subspace import Subspace, find_subspace
+from latent_tensor.models.panels import Panels
 
 # Power steps leave noise behind once there are a few samples for each pair of sources.
 _LEAST_SAMPLES, _SAMPLES_PER_PAIR, _LONGEST_STRETCH = 4096, 10, 16

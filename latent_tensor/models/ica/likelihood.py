@@ -13,8 +13,8 @@ import numpy as np
 from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.sample_panels import TILE
 from latent_tensor.kernels.sources import sum_scores
-from latent_tensor.models.ica.panels import Panels
 from latent_tensor.models.ica.scores import BENDS, departures, fit_scores
+from latent_tensor.models.panels import Panels
 
 MAX_PASSES, _MEMORY, _MAX_TRIALS = 1000, 10, 8
 _QUICK_PASSES = 4  # about as many as independent sources need

@@ -6,7 +6,7 @@ import numpy as np
 
 from latent_tensor.models.ica.densities import fit_quantiles, log_densities
 from latent_tensor.models.ica.likelihood import maximise
-from latent_tensor.models.ica.panels import Panels
+from latent_tensor.models.panels import Panels
 
 # A far sample's |z|² is so many times that which this share of the samples stays below.
 _FAR, _BULK = 8, 0.9

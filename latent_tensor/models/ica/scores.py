@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from latent_tensor.kernels.sources import FUNCTIONS, sum_bases
-from latent_tensor.models.ica.panels import Panels
+from latent_tensor.models.panels import Panels
 
 # The centre c and width w of each, for a source of unit variance: a broad bend, a sharp peak, and
 # shoulders and edges on each side, which serve flat, skewed and two-peaked densities.

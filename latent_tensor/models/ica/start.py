@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from latent_tensor.decompose.symmetric.orthogonal import iterate
+from latent_tensor.models.ica.cumulants import Cumulant
 from latent_tensor.models.ica.likelihood import Separation
-from latent_tensor.models.ica.panels import Cumulant, Panels
+from latent_tensor.models.panels import Panels
 from latent_tensor.tensors import Projected
 
 # The most power steps, and the move that ends them: for a start, and for a result.

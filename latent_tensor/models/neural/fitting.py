@@ -10,12 +10,12 @@ from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.sample_panels import PANEL, TILE
 from latent_tensor.linalg import whiten
-from latent_tensor.models.ica.panels import Panels
 from latent_tensor.models.neural.descent import State, descend, objective, starting
 from latent_tensor.models.neural.directions import CrossMoment, find_directions
 from latent_tensor.models.neural.problem import Net, Problem
 from latent_tensor.models.neural.regression import prune, regress, shape_units, without_skip
 from latent_tensor.models.neural.targets import Targets
+from latent_tensor.models.panels import Panels
 from latent_tensor.models.units import Units
 from latent_tensor.moments import cumulant
 from latent_tensor.moments.scores import Score

@@ -7,11 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.neurons import activate, sum_gradients
-from latent_tensor.kernels.sample_panels import PANEL, TILE
+from latent_tensor.kernels.sample_panels import PANEL
 from latent_tensor.linalg.slabs import kernel_runs
-from latent_tensor.models.ica.panels import Panels
+from latent_tensor.models.panels import Panels, tiled
 
 _FEW = 4096
 
@@ -100,7 +99,7 @@ class Problem:
         """The sum of half the squared errors, or of the cross-entropies; and its gradient."""
         self.on_pass()
         array = self.panels.array
-        first, second, skip = (_tiled(layer, array.dtype) for layer in net)
+        first, second, skip = (tiled(layer, array.dtype) for layer in net)
         layers = first, second, second.T.copy(), skip
         work = self.n_samples * (first.size + second.size)
         task = partial(sum_gradients, array, self._wanted, layers, self.kind, self.are_classes)
@@ -114,9 +113,3 @@ class Problem:
         array = self.panels.array
         rows = np.pad(self.targets, ((0, 0), (0, -self.n_samples % PANEL))).astype(array.dtype)
         return rows.reshape(len(rows), -1, PANEL).swapaxes(0, 1).reshape(len(array), -1).copy()
-
-
-def _tiled(matrix: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    tiled = np.zeros([padded(size, TILE) for size in matrix.shape], dtype)
-    tiled[: len(matrix), : matrix.shape[1]] = matrix
-    return tiled

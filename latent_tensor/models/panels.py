@@ -1,4 +1,4 @@
-"""Whitened samples laid out for the kernels, and their cumulants."""
+"""Whitened samples laid out for the kernels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,9 +11,7 @@ from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.runtime import read_only
 from latent_tensor.kernels.sample_panels import PANEL, TILE, fill_panels, pick_samples
-from latent_tensor.kernels.sources import sum_powers
 from latent_tensor.linalg.slabs import kernel_runs
-from latent_tensor.tensors import Symmetric
 
 _WORK_OF_A_SOURCE = 32  # multiply-adds that take as long as its nonlinearity
 
@@ -30,7 +28,7 @@ class Panels:
     @classmethod
     def of(cls, data: np.ndarray, mean: np.ndarray, matrix: np.ndarray, device: Cpu) -> Self:
         """z = Wᵀ (x − mean) for the rows x, and W = `matrix`."""
-        n_samples, rows = len(data), _tiled(matrix.T, float)
+        n_samples, rows = len(data), tiled(matrix.T, float)
         array = device.empty((-(-n_samples // PANEL), len(rows) * PANEL), np.float32)
         squares = np.empty((len(array), PANEL), np.float32)
         fill = partial(fill_panels, read_only(data), mean, rows, array, squares)
@@ -50,7 +48,7 @@ class Panels:
 
     def average(self, kernel: Callable[..., np.ndarray], unmixing: np.ndarray, *rest: Any) -> Any:
         """The mean over the samples of what a kernel sums, with a row for each of `unmixing`."""
-        rows = _tiled(unmixing, np.float32)
+        rows = tiled(unmixing, np.float32)
         work = self.n_samples * len(rows) * (self.size + _WORK_OF_A_SOURCE) // 2
         runs = kernel_runs(self.n_samples, work, PANEL)
         first, *others = self.device.workers.map(partial(kernel, self.array, rows, *rest), runs)
@@ -63,33 +61,9 @@ class Panels:
         return products.reshape(len(unmixing), -1)[:, : self.n_samples]
 
 
-@dataclass
-class Cumulant(Symmetric):
-    """The third or fourth cumulant of whitened samples: Σᵢ κᵢ vᵢ⊗…⊗vᵢ for independent sources vᵢᵀz.
-
-    It may be estimated from some of the samples that were whitened.
-    """
-
-    panels: Panels
-    degree: int
-    on_pass: Callable[[], object]
-    n_passes: int = 0
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.panels.size,) * self.degree
-
-    def along(self, vectors: np.ndarray) -> np.ndarray:
-        self.n_passes += 1
-        self.on_pass()
-        lengths = np.sqrt((vectors**2).sum(axis=0))
-        units = vectors / (lengths + (lengths == 0))
-        images = self.panels.average(sum_powers, units.T, self.degree)[:, : len(vectors)]
-        return images.T * lengths ** (self.degree - 1)
-
-
-def _tiled(matrix: np.ndarray, dtype: type) -> np.ndarray:
+def tiled(matrix: np.ndarray, dtype: Any) -> np.ndarray:
+    """With zeros up to whole tiles."""
     n_rows, width = matrix.shape
-    tiled: np.ndarray = np.zeros((padded(n_rows, TILE), padded(width, TILE)), dtype)
-    tiled[:n_rows, :width] = matrix
-    return tiled
+    whole: np.ndarray = np.zeros((padded(n_rows, TILE), padded(width, TILE)), dtype)
+    whole[:n_rows, :width] = matrix
+    return whole
