@@ -17,6 +17,7 @@ from latent_tensor.models.hmm.tables import Tables
 from latent_tensor.models.hmm.thinning import distinct, subsample
 
 _MANY_SYMBOLS = 16  # a state; from here on symbols are also clustered
+_CLUSTERINGS = 3
 _CLUSTERS, _AXES, _MOST_CLUSTERS = 8, 3, 192  # the first two for each state
 # The search reads this many steps, or this many for each parameter if that is more.
 _SEARCHED, _STEPS_PER_PARAMETER = 200_000, 200
@@ -28,8 +29,8 @@ _ROUND_WORK, _PASS_WORK, _SHORTEST, _LONGEST = 2e9, 2e6, 24, 80
 _MAX_ROUNDS, _MAX_IDLE = 16, 4
 _TOL = 0.005  # of the noise in the log-likelihood, which is the root of the parameters' number
 # With fewer steps a parameter, a large alphabet gets no search, and ends at this gain a step. On
-# text the rest of the climb adds 0.3% to the log-likelihood, and blurs the classes of words.
-_SCARCE, _SCARCE_TOL = 2, 2e-3
+# text the rest of the climb adds under 1% to the log-likelihood, and blurs the classes of words.
+_SCARCE, _SCARCE_TOL = 2, 5e-3
 
 
 @dataclass(frozen=True)
@@ -87,13 +88,15 @@ def _refined(whole: Problem, n_states: int, rng: np.random.Generator) -> Climb:
 def _start(
     chains: Chains, part: Problem, n_states: int, is_wide: bool, rng: np.random.Generator
 ) -> Tables:
-    """From the moments of `chains`. Two starts are raced on `part`."""
+    """From the moments of `chains`. Several starts are raced on `part`."""
     n_symbols = len(part.frequencies)
     moments = Moments(chains, n_symbols, _AXES * n_states if is_wide else n_states - 1, rng)
     starts = [moments.decomposed(n_states, rng, part.device.workers.n_threads)]
     if is_wide and len(moments.strengths):
         n_clusters = max(n_states, min(_CLUSTERS * n_states, _MOST_CLUSTERS, n_symbols // 4))
-        starts.append(merge(class_start(chains, moments.surroundings(), n_clusters, rng), n_states))
+        points = moments.surroundings()
+        for _ in range(_CLUSTERINGS):
+            starts.append(merge(class_start(chains, points, n_clusters, rng), n_states))
     starts = [split(part.with_prior(start), n_states, rng) for start in starts]
     if len(starts) == 1:
         return starts[0]
