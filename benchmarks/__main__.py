@@ -133,6 +133,7 @@ CASES = {
     "neurons-real": neurons.real,
     "agent": agent.ordinary,
     "agent-aliased": agent.aliased,
+    "agent-starts": agent.starts,
     "agent-gymnasium": agent.gymnasium_tasks,
     "pomdp-rate": pomdp_learning.rate,
     "pomdp-classics": pomdp_learning.classics,

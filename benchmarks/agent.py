@@ -1,30 +1,37 @@
 """SM-UCRL against learners that take observations for states.
 
-Seeds 0 to 9 draw the models and are all reported. The peers' settings are the best of a grid on
-each family's seeds 100 to 109, for the same number of steps.
+Seeds 0 to 29 draw the models and are all reported; the plot shows the first ten. The peers are
+tuned on each family's seeds 100 to 119, for the same number of steps.
 
-Regret is the expectation of t·best − Σ rewards, a sum whose noise would hide it. For the peers it
-is summed from each step's V(state, observation) − Q(state, action) under the best memoryless
-policy. That is still too noisy where the policy is stochastic and near the best, so SM-UCRL's is
-summed from the average reward of each epoch's policy. "Reward a step" is as paid, for all.
+Regret is the expectation of t·best − Σ rewards, a sum whose noise would hide it. It is summed from
+each step's V(state, observation) − Q(state, action) under the best memoryless policy, and so is the
+lead in reward, alike for all learners. That is still too noisy for a curve where the policy is
+stochastic and near the best, so SM-UCRL's own regret is summed from the average reward of each
+epoch's policy. "Reward a step" is as paid.
+
+Leads are skewed, as a peer now and then keeps a wrong action for good. So their mean has a BCa
+bootstrap interval, and their median an exact two-sided sign test.
 """
 
 import itertools
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from scipy import stats
 
 import latent_tensor as lt
-from benchmarks.agent_peers import GRIDS, as_world
+from benchmarks.agent_peers import PEERS, as_world
 from benchmarks.timing import timed
 from latent_tensor.data.pomdp.tables import Tables
+from latent_tensor.models.pomdp.agent.epochs import Epochs
 from latent_tensor.models.pomdp.agent.optimism import policy_values
 from latent_tensor.models.pomdp.memoryless import average_reward, memoryless_policy
 
-N_STEPS, SEEDS, TUNING_SEEDS = 200_000, range(10), range(100, 110)
+N_STEPS, SEEDS, TUNING_SEEDS = 200_000, range(30), range(100, 120)
 _NEARLY_ONE = 1 - 1e-8
+_LEADS = "mean lead", "median lead", "seeds ahead", "sign test p"
 
 
 def ordinary_model(seed):
@@ -91,27 +98,53 @@ class Watched:
         return self.outcome
 
 
-def ours(tables, seed, n_steps=N_STEPS):
+def ours(tables, seed, n_steps=N_STEPS, refine=True):
     watched = Watched(tables)
-    agent = lt.SpectralAgent(tables.n_states, random_state=seed).fit(watched, n_steps)
+    agent = lt.SpectralAgent(tables.n_states, refine=refine, random_state=seed)
+    agent.fit(watched, n_steps)
     return agent.rewards_, np.reshape(watched.path, (-1, 3)), agent.epochs_
 
 
 def peer(name, settings, tables, seed):
-    return GRIDS[name][0](as_world(tables), N_STEPS, np.random.default_rng(seed), *settings)
+    return PEERS[name][0](as_world(tables), N_STEPS, np.random.default_rng(seed), *settings)
 
 
 def tuned(name, family):
-    """The settings with the least regret in all. One is dropped once it has passed the best."""
-    judges, least = {seed: Judge(family(seed)) for seed in TUNING_SEEDS}, np.inf
-    for settings in GRIDS[name][1]:
-        total = 0
+    """Try every rung of each ladder in turn, until none lowers the regret in all."""
+    judges, (_, ladders, starts) = {s: Judge(family(s)) for s in TUNING_SEEDS}, PEERS[name]
+    totals = {}
+
+    def offer(settings):
+        """A setting is dropped once it has passed the best."""
+        least, total = min(totals.values(), default=np.inf), 0
         for seed, judge in judges.items():
-            if total < least:
+            if total < least and settings not in totals:
                 total += judge.losses(peer(name, settings, judge.tables, seed)[1]).sum()
-        if total < least:
-            least, best = total, settings
-    return best
+        totals.setdefault(settings, total)
+
+    for settings in starts:
+        offer(settings)
+    n_tried = 0
+    while n_tried < (n_tried := len(totals)):
+        for axis, ladder in enumerate(ladders.values()):
+            best = min(totals, key=totals.get)
+            for rung in ladder:
+                offer((*best[:axis], rung, *best[axis + 1 :]))
+    return dict(zip(ladders, min(totals, key=totals.get), strict=True))
+
+
+def lead(differences):
+    """Columns for paired differences in regret, as reward a step."""
+    leads = differences / N_STEPS
+    ends = stats.bootstrap([leads], np.mean, rng=0).confidence_interval
+    ahead = int((leads > 0).sum())
+    cells = (
+        f"{leads.mean():.5f} ({ends.low:.5f} to {ends.high:.5f})",
+        f"{np.median(leads):.5f}",
+        f"{ahead} of {len(leads)}",
+        f"{stats.binomtest(ahead, len(leads)).pvalue:.2g}",
+    )
+    return dict(zip(_LEADS, cells, strict=True))
 
 
 def interval(values, digits):
@@ -126,43 +159,79 @@ def exponent(losses):
     return float(np.polyfit(np.log(steps), np.log(regret), 1)[0]) if regret.min() > 0 else "-"
 
 
-def _race(family, name, options):
-    judges = [Judge(family(seed)) for seed in SEEDS]
+def _race(family, learners, seeds, picture=None):
+    """The first learner is the one whose lead is shown."""
+    judges, curves, first = [Judge(family(seed)) for seed in seeds], {}, None
     best, fixed = np.array([(judge.best, judge.deterministic) for judge in judges]).T
     print(f"Best memoryless policy {best.mean():.4f}; deterministic {fixed.mean():.4f}\n")
-    curves, rewards = {}, {}
-    learners = {"SM-UCRL": ours}
-    for each in GRIDS:
-        settings = tuned(each, family)
-        learners[f"{each} {settings}"] = partial(peer, each, settings)
     for label, learner in learners.items():
-        runs = [timed(learner, j.tables, seed) for seed, j in zip(SEEDS, judges, strict=True)]
-        losses = np.array([j.losses(*run[1][1:]) for j, run in zip(judges, runs, strict=True)])
-        curves[label.split()[0]] = -losses
-        rewards[label] = np.array([run[1][0].mean() for run in runs])
-        regrets, ahead = losses.sum(axis=1), losses.sum(axis=1) + curves["SM-UCRL"].sum(axis=1)
+        seconds, rewards, losses, gaps = [], [], [], []
+        for seed, judge in zip(seeds, judges, strict=True):
+            took, (paid, path, *epochs) = timed(learner, judge.tables, seed)
+            seconds.append(took)
+            rewards.append(paid.mean())
+            losses.append(judge.losses(path, *epochs))
+            gaps.append(judge.losses(path).sum())
+        losses = np.array(losses)
+        curves[label], regrets = -losses[:10], losses.sum(axis=1)
+        leads = dict.fromkeys(_LEADS, "-") if first is None else lead(np.subtract(gaps, first))
+        first = first or gaps
         yield {
             "learner": label,
-            "reward a step": interval(rewards[label], 4),
-            "ours less this": interval(rewards["SM-UCRL"] - rewards[label], 4),
-            "regret": interval(regrets, 0),
-            "median": float(np.median(regrets)),
-            "seeds where ours is less": int((ahead > 0).sum()),
+            "reward a step": interval(rewards, 4),
+            "mean regret": float(regrets.mean()),
+            "median regret": float(np.median(regrets)),
+            **leads,
             "exponent": exponent(losses),
-            "seconds": float(np.median([run[0] for run in runs])),
+            "seconds": float(np.median(seconds)),
         }
-    if options.pictures:
+    if picture:
         ax = lt.plots.regret(curves, 0)
-        ax.set_title(f"{name.title()} models: mean of ten seeds, with 95% intervals", loc="left")
-        ax.figure.savefig(Path(options.pictures) / f"regret-{name}.png", dpi=80)
+        name = picture.stem.removeprefix("regret-").title()
+        ax.set_title(f"{name} models: mean of ten seeds, with 95% intervals", loc="left")
+        ax.figure.savefig(picture, dpi=80)
+
+
+def _against_peers(family, name, options):
+    learners = {"SM-UCRL": ours}
+    for each in PEERS:
+        print(f"{each}: {(settings := tuned(each, family))}")
+        learners[each] = partial(peer, each, tuple(settings.values()))
+    picture = options.pictures and Path(options.pictures) / f"regret-{name}.png"
+    yield from _race(family, learners, SEEDS, picture)
 
 
 def ordinary(options):
-    yield from _race(ordinary_model, "ordinary", options)
+    yield from _against_peers(ordinary_model, "ordinary", options)
 
 
 def aliased(options):
-    yield from _race(aliased_model, "aliased", options)
+    yield from _against_peers(aliased_model, "aliased", options)
+
+
+def _from_random_starts(tables, seed):
+    """The agent with random tables wherever it would learn new ones by moments."""
+    rng = np.random.default_rng(seed)
+
+    def draw(epochs):
+        a, s, o = tables.n_actions, tables.n_states, len(epochs.player.codes)
+        moves, seen = rng.dirichlet(np.ones(s), (a, s)), rng.dirichlet(np.ones(o), s)
+        return Tables(np.full(s, 1 / s), moves, np.array([seen] * a), rng.random((a, s)))
+
+    with mock.patch.object(Epochs, "_by_moments", draw):
+        return ours(tables, seed)
+
+
+def starts(options):
+    """What the moments bring to the agent, and what they do alone."""
+    learners = {
+        "moments and EM": ours,
+        "random starts and EM": _from_random_starts,
+        "moments alone": partial(ours, refine=False),
+    }
+    for family in ordinary_model, aliased_model:
+        for row in _race(family, learners, SEEDS[:10]):
+            yield {"family": family.__name__.removesuffix("_model")} | row
 
 
 def gymnasium_tasks(options):

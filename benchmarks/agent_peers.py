@@ -4,8 +4,6 @@ A world is (start, transitions, observations, rewards, noise), the first three s
 last axis. Each learner gives the reward of every step, and its (state, observation, action).
 """
 
-import itertools
-
 import numba
 import numpy as np
 
@@ -38,29 +36,31 @@ def _step(world, state, action, rng):
 
 
 @numba.njit(cache=True)
-def q_learning(world, n_steps, rng, discount, rate, decay, exploration):
-    """Epsilon-greedy from optimistic values.
+def q_learning(world, n_steps, rng, epsilon, cooling, discount, decay, rate, hope):
+    """Epsilon-greedy, from values that are `hope` times the largest possible.
 
-    After n visits the step size is rate / n^decay, and epsilon is exploration / √n. A negative
-    `exploration` gives a constant epsilon of that size.
+    After n visits the step size is 1 / n^decay but at least `rate`, and the chance of a random
+    action is epsilon · (100 / n)^cooling.
     """
     n_actions, _, n_observations = world[2].shape
-    values = np.full((n_observations, n_actions), world[3].max() / (1 - discount))
+    values = np.full((n_observations, n_actions), hope * world[3].max() / (1 - discount))
     tries, visits = np.zeros(values.shape), np.zeros(n_observations)
+    epsilons = np.zeros(n_observations)
     state, seen = _begin(world, rng)
     earned, path = np.empty(n_steps), np.empty((n_steps, 3), np.int32)
     for t in range(n_steps):
         visits[seen] += 1
-        epsilon = exploration / np.sqrt(visits[seen]) if exploration > 0 else -exploration
+        if visits[seen] < 64 or visits[seen] % 16 == 0:  # powers are slow
+            epsilons[seen] = epsilon * (100 / visits[seen]) ** cooling
         action = values[seen].argmax()
-        if rng.random() < epsilon:
+        if rng.random() < epsilons[seen]:
             action = int(rng.random() * n_actions)
         path[t, 0], path[t, 1], path[t, 2] = state, seen, action
         state, following, earned[t] = _step(world, state, action, rng)
         tries[seen, action] += 1
         error = earned[t] + discount * values[following, values[following].argmax()]
         error -= values[seen, action]
-        values[seen, action] += error * (rate / tries[seen, action] ** decay if decay else rate)
+        values[seen, action] += error * max(rate, tries[seen, action] ** -decay)
         seen = following
     return earned, path
 
@@ -114,16 +114,19 @@ def ucrl2(world, n_steps, rng, width):
     return earned, path
 
 
-_RATES = (1.0, 0.6), (1.0, 0.8), (0.01, 0.0), (0.1, 0.0), (0.5, 0.0)
-GRIDS = {
+# Each learner's ladders of settings, and the settings from which tuning sets out.
+PEERS = {
     "Q-learning": (
         q_learning,
-        [
-            (discount, *rate, exploration)
-            for discount, rate, exploration in itertools.product(
-                (0.0, 0.5, 0.9), _RATES, (0.3, 1.0, 3.0, -0.02, -0.2, -0.5)
-            )
-        ],
+        {
+            "epsilon": (0.0, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0, 3.0),
+            "cooling": (0.0, 0.25, 0.5, 1.0, 1.5, 2.5),
+            "discount": (0.0, 0.3, 0.5, 0.7, 0.9, 0.97),
+            "decay": (0.4, 0.6, 0.7, 0.8, 0.9, 1.0),
+            "rate": (0.0, 0.003, 0.03, 0.1, 0.3, 0.6, 1.0),
+            "hope": (0.0, 0.5, 1.0, 2.0, 4.0),
+        },
+        [(0.2, 1.0, 0.5, 0.7, 0.0, 1.0), (0.2, 0.0, 0.5, 0.7, 0.3, 1.0)],
     ),
-    "UCRL2": (ucrl2, [(width,) for width in (1.0, 0.3, 0.2, 0.14, 0.1, 0.07, 0.05, 0.03)]),
+    "UCRL2": (ucrl2, {"width": (0.01, 0.03, 0.05, 0.07, 0.1, 0.14, 0.2, 0.3, 1.0)}, [(0.1,)]),
 }

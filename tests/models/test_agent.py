@@ -186,3 +186,23 @@ def test_the_plot_draws_the_mean_regret_of_each_learner():
     pyplot.close(ax.figure)
     with pytest.raises(ValueError, match="one for each run"):
         lt.plots.regret([1, 0, 0], [1, 1])
+
+
+@pytest.mark.filterwarnings("ignore:.*above sampling noise")
+def test_moments_alone_find_the_model_and_a_good_policy():
+    truth = lt.POMDP.from_tables(lt.datasets.make_pomdp(2, 2, 4, n_steps=1).tables)
+    agent = lt.SpectralAgent(2, refine=False)
+    small, large = (
+        abs(np.sort(agent.fit(truth.environment(), n).model_.rewards_) - np.sort(truth.rewards_))
+        for n in (3000, 60_000)
+    )
+    best = truth.average_reward(truth.memoryless_policy())
+    assert best - truth.average_reward(agent.policy_) < 0.1 * (best - truth.average_reward())
+    assert large.mean() < small.mean() / 1.5
+
+
+@pytest.mark.parametrize("n_steps", [1, 600])
+def test_moments_alone_name_the_condition_that_fails(n_steps):
+    with pytest.warns(UserWarning, match="The moments need"):
+        agent = lt.SpectralAgent(3, refine=False).fit(Corridor(), n_steps)
+    assert_allclose(agent.policy_.sum(axis=1), 1)

@@ -8,12 +8,17 @@ import numpy as np
 
 from latent_tensor.data.pomdp.tables import Tables
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.models.pomdp.agent.estimation import Estimate, estimate, fully_observed
+from latent_tensor.models.pomdp.agent.estimation import (
+    Estimate,
+    estimate,
+    fully_observed,
+    moment_estimate,
+)
 from latent_tensor.models.pomdp.agent.optimism import LONGEST_HORIZON, optimistic_policy, with_floor
 from latent_tensor.models.pomdp.agent.playing import END, Player, Record
 from latent_tensor.models.pomdp.learning.fitting import learn
 from latent_tensor.models.pomdp.learning.likelihood import Form
-from latent_tensor.models.pomdp.learning.steps import RESET
+from latent_tensor.models.pomdp.learning.steps import RESET, Steps
 
 _OPENING = 30  # random steps for each state and action
 _GROWTH = 4  # of the steps, from one start by moments to the next
@@ -28,10 +33,16 @@ class Epochs:
     """
 
     def __init__(
-        self, player: Player, n_states: int, bounds: list[int], rng: np.random.Generator, cpu: Cpu
+        self,
+        player: Player,
+        n_states: int,
+        refine: bool,
+        bounds: list[int],
+        rng: np.random.Generator,
+        cpu: Cpu,
     ) -> None:
         self.player, self.bounds = player, bounds
-        self._n_states, self._rng, self._cpu = n_states, rng, cpu
+        self._n_states, self._refine, self._rng, self._cpu = n_states, refine, rng, cpu
 
     @property
     def discount(self) -> float:
@@ -52,7 +63,9 @@ class Epochs:
             self.bounds.append(self.bounds[-1] + taken)
             before, now = (int(math.log(t + 1, _GROWTH)) for t in self.bounds[-2:])
             kept = [] if found is None or had_end != (END in self.player.codes) else [found.tables]
-            if found is None or not kept or now > before:
+            if not self._refine:
+                found = self._estimate(kept, None)
+            elif found is None or not kept or now > before:
                 found = self._estimate([*kept, self._by_moments(), *self._observed()], None)
             elif found.tables.n_observations < len(self.player.codes):
                 found = self._estimate([*kept, *self._observed()], found.form)
@@ -75,9 +88,13 @@ class Epochs:
             math.isqrt(self.bounds[-1]),
         )
         policy = optimistic_policy(found, self.discount, END in player.codes, self._rng)
-        return player.play(with_floor(policy, tries), np.maximum(tries, least), least, most)
+        return player.play(
+            with_floor(policy, tries, self._refine), np.maximum(tries, least), least, most
+        )
 
     def _estimate(self, starts: list[Tables], form: Form | None) -> Estimate:
+        if not self._refine:
+            return moment_estimate(self._longest(), self._size, self._rng)
         steps = self.player.record.steps(self.player.actions, self.player.observations)
         return estimate(steps, starts, form, self._rng, self._cpu)
 
@@ -85,13 +102,16 @@ class Epochs:
     def _size(self) -> int:
         return self._n_states + (END in self.player.codes)
 
-    def _by_moments(self) -> Tables:
-        """The model of the longest epoch, whose steps all follow one policy."""
+    def _longest(self, most: int | None = None) -> Steps:
+        """The first steps of the longest epoch, which all follow one policy."""
         player, longest = self.player, int(np.diff(self.bounds).argmax())
         rows = np.flatnonzero(player.record.actions != RESET)
-        rows = rows[self.bounds[longest] : self.bounds[longest + 1]][: _MOMENT_STEPS * self._size]
+        rows = rows[self.bounds[longest] : self.bounds[longest + 1]][:most]
         epoch = Record(*(column[rows[0] : rows[-1] + 1] for column in player.record))
-        steps = epoch.steps(player.actions, player.observations)
+        return epoch.steps(player.actions, player.observations)
+
+    def _by_moments(self) -> Tables:
+        steps = self._longest(_MOMENT_STEPS * self._size)
         return learn(steps, self._size, True, self._rng, self._cpu).tables
 
     def _observed(self) -> list[Tables]:

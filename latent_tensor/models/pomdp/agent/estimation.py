@@ -4,7 +4,7 @@ The likelihood given the actions is the same whichever policies chose them. Mome
 they are taken from steps under one policy.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import numpy as np
@@ -12,7 +12,9 @@ import numpy as np
 from latent_tensor.data.pomdp.tables import Tables
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.models.pomdp.agent.playing import END
-from latent_tensor.models.pomdp.learning.likelihood import PLAIN, Fit, Form, Likelihood, Tally
+from latent_tensor.models.pomdp.learning.conditions import moment_notes
+from latent_tensor.models.pomdp.learning.likelihood import PLAIN, Form, Likelihood, Tally
+from latent_tensor.models.pomdp.learning.moments import three_view_start
 from latent_tensor.models.pomdp.learning.search import best_form
 from latent_tensor.models.pomdp.learning.steps import RESET, Steps
 from latent_tensor.models.pomdp.learning.symbols import Symbols, as_symbols
@@ -29,12 +31,14 @@ class Estimate:
         tables: If episodes terminate, the last state is their end: it stays, and pays nothing.
         visits: (A, S), how often each action is expected to have been taken in each state.
         variances: (A, S), of its reward.
+        notes: The conditions that failed, of a model by moments alone.
     """
 
     tables: Tables
     form: Form
     visits: np.ndarray
     variances: np.ndarray
+    notes: tuple[str, ...] = ()
 
 
 def end_code(steps: Steps) -> int | None:
@@ -64,7 +68,16 @@ def estimate(
         tally = likelihood.expect(_parameters(start, symbols))[1]
         fits.append(likelihood.climb(tally, form or PLAIN, _TOL, _PASSES))
     fit = max(fits, key=attrgetter("evidence"))
-    return _estimate(fit if form else best_form(likelihood, fit), symbols, steps)
+    fit = fit if form else best_form(likelihood, fit)
+    return _estimate(fit.tally, fit.form, symbols, steps)
+
+
+def moment_estimate(steps: Steps, n_states: int, rng: np.random.Generator) -> Estimate:
+    """With no EM, from steps under one policy."""
+    symbols = as_symbols(steps, rng)
+    start = three_view_start(symbols, n_states, rng)
+    notes = tuple(moment_notes(steps, symbols, start))
+    return replace(_estimate(start.tally, PLAIN, symbols, steps), notes=notes)
 
 
 def _parameters(tables: Tables, symbols: Symbols) -> tuple[np.ndarray, ...]:
@@ -83,13 +96,13 @@ def _parameters(tables: Tables, symbols: Symbols) -> tuple[np.ndarray, ...]:
     return tuple((1 - _BLUR) * law + _BLUR / law.shape[-1] for law in laws)
 
 
-def _estimate(fit: Fit, symbols: Symbols, steps: Steps) -> Estimate:
+def _estimate(tally: Tally, form: Form, symbols: Symbols, steps: Steps) -> Estimate:
     """With states by falling visits, and a row for every action, taken or not."""
-    end, seen = end_code(steps), fit.tally.seen.sum(axis=0)
+    end, seen = end_code(steps), tally.seen.sum(axis=0)
     order = seen.sum(axis=1)
     if end is not None:
         order[seen[:, end].argmax()] = -1
-    tally = fit.tally.mapped(np.eye(len(order))[:, np.argsort(-order, kind="stable")])
+    tally = tally.mapped(np.eye(len(order))[:, np.argsort(-order, kind="stable")])
 
     def for_all(table: np.ndarray) -> np.ndarray:
         """The reset goes last."""
@@ -98,7 +111,7 @@ def _estimate(fit: Fit, symbols: Symbols, steps: Steps) -> Estimate:
         return whole
 
     tally = Tally(tally.first, *map(for_all, tally[1:]))
-    first, moves, seen, paid = tally.estimate(fit.form)
+    first, moves, seen, paid = tally.estimate(form)
     levels = for_all(symbols.levels)[:, None, None]
     chances = moves[..., None] * paid
     rewards = (chances * levels).sum(axis=(2, 3))
@@ -107,7 +120,7 @@ def _estimate(fit: Fit, symbols: Symbols, steps: Steps) -> Estimate:
     if end is not None:
         _make_absorbing(start, moves, seen, rewards, end)
     tables = Tables(start, moves[:-1], seen[:-1], rewards[:-1])
-    return Estimate(tables, fit.form, tally.moves[:-1].sum(axis=2), variances[:-1])
+    return Estimate(tables, form, tally.moves[:-1].sum(axis=2), variances[:-1])
 
 
 def _make_absorbing(

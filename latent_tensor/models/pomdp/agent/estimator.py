@@ -38,6 +38,7 @@ class SpectralAgent(MomentModel):
 
     Args:
         n_states: The most hidden states, not counting terminal ones.
+        refine: Whether EM follows the method of moments. Without it, far more must be explored.
         n_jobs: Threads. The result is the same for any number.
         random_state: The seed, of the environment too.
         progress: Whether to show a bar; by default on a terminal.
@@ -70,22 +71,24 @@ class SpectralAgent(MomentModel):
         self,
         n_states: int = 2,
         *,
+        refine: bool = True,
         n_jobs: int | None = -1,
         random_state: Any = 0,
         progress: bool | None = None,
     ) -> None:
         self.n_states = n_states
+        self.refine = refine
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.progress = progress
 
     def fit(self, environment: Any, n_steps: int = _N_STEPS) -> Self:
         """Learn from nothing, by taking `n_steps` in the environment."""
-        return self._learn(environment, n_steps, False)._tell([])
+        return self._tell(self._learn(environment, n_steps, False))
 
     def partial_fit(self, environment: Any, n_steps: int = _N_STEPS) -> Self:
         """Reset the environment and take `n_steps` more, keeping all that was learnt."""
-        return self._learn(environment, n_steps, self.__sklearn_is_fitted__())._tell([])
+        return self._tell(self._learn(environment, n_steps, self.__sklearn_is_fitted__()))
 
     def predict(self, observation: Any) -> int:
         """Draw an action from `policy_`. After an observation never seen, all are as likely."""
@@ -119,10 +122,12 @@ class SpectralAgent(MomentModel):
         check_is_fitted(self)
         return np.add.reduceat(self._paid, np.flatnonzero(self._taken == RESET))
 
-    def _learn(self, environment: Any, n_steps: int, resumes: bool) -> Self:
+    def _learn(self, environment: Any, n_steps: int, resumes: bool) -> tuple[str, ...]:
+        """Take the steps, keep what was learnt, and give the notes."""
         actions = actions_of(environment)
         n_states = as_count(self.n_states, "n_states", most=_MAX_PAIRS // len(actions))
         n_steps = as_count(n_steps, "n_steps", most=_MAX_STEPS)
+        refine = self._flag("refine")
         if resumes and not actions.equals(self.actions_):
             raise ValueError(
                 f"The agent has learnt with {len(self.actions_)} actions from {self._first}, and "
@@ -139,7 +144,7 @@ class SpectralAgent(MomentModel):
         last = (self._tables(), Form(*self._form)) if resumes else None
         with open_cpu(self.n_jobs) as device, progress_bar("Agent", self.progress) as bar:
             bar.total, bar.unit = n_steps, " steps"
-            epochs = Epochs(player, n_states, bounds, rng, device)
+            epochs = Epochs(player, n_states, refine, bounds, rng, device)
             found = epochs.run(n_steps, last, bar.update)
         policy = memoryless_policy(tables := found.tables, discount=epochs.discount, rng=rng)
         with self._all_or_nothing():
@@ -150,7 +155,7 @@ class SpectralAgent(MomentModel):
             self.actions_, self.observations_ = actions, player.observations
             self.epochs_ = np.array(epochs.bounds)
             self._prepare()
-        return self
+        return found.notes
 
     def _generator(self, n_taken: int) -> np.random.Generator:
         """From the seed and the steps so far, so that saving and loading change nothing."""

@@ -43,13 +43,14 @@ def optimistic_policy(
     return memoryless_policy(raised, discount=discount, rng=rng)
 
 
-def with_floor(policy: np.ndarray, tries: np.ndarray) -> np.ndarray:
+def with_floor(policy: np.ndarray, tries: np.ndarray, refine: bool = True) -> np.ndarray:
     """Each action gets at least FLOOR / √n after an observation seen n times.
 
-    That keeps every action's moments estimable, and costs regret of the order √t only.
+    That costs regret of the order √t only. Moments without EM weigh each step by the inverse of
+    its action's chance, so they get 1 / ∛n, at a cost of the order t^⅔.
     """
-    n_actions = policy.shape[1]
-    shares = np.minimum(FLOOR * n_actions / np.sqrt(tries.sum(axis=1, keepdims=True) + 1), 1)
+    n_actions, seen = policy.shape[1], tries.sum(axis=1, keepdims=True) + 1
+    shares = np.minimum(n_actions * (FLOOR / np.sqrt(seen) if refine else 1 / np.cbrt(seen)), 1)
     return (1 - shares) * policy + shares / n_actions
 
 

@@ -46,6 +46,12 @@ def sample_notes(steps: Steps, symbols: Symbols, n_states: int) -> Iterator[str]
             "No episode has three steps, which hidden states need to show. Check that the episode "
             "column numbers episodes, and not rows."
         )
+    if steps.hides_ends:
+        yield (
+            "Episodes terminate at no observation of their own, so the model takes their ends for "
+            "time limits, and plans earn on beyond them. Give each terminal step an observation "
+            "such as 'end', and count its state in n_states."
+        )
     if not symbols.has_resets and _answers_late(symbols):
         yield (
             "Observations depend on the previous row's action, and not on their own row's. If each "

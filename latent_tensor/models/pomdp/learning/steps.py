@@ -1,17 +1,20 @@
 """A table of trajectories as integer codes."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from latent_tensor.data.columns import find_column, plain
+from latent_tensor.models.pomdp.learning.columns import Columns
+from latent_tensor.models.pomdp.learning.episodes import find_episodes, marked
 from latent_tensor.models.views.reading import read_views, split_views
 
 MISSING = -1
 RESET = -2  # the action of a step that only shows an episode's first observation
+_CHANCE = 1e-6  # that an ordinary observation is seen at the ends of episodes alone
+_RESTING = 4  # steps added after a terminal observation
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Steps:
         actions, observations: (n,) codes into the labels, or `MISSING`; an action may be `RESET`.
         rewards: (n,), with NaN for a gap.
         offsets: (episodes + 1,), where each episode begins, and then n.
+        hides_ends: Whether the table says that episodes terminate, at no observation of their own.
     """
 
     actions: np.ndarray
@@ -30,6 +34,7 @@ class Steps:
     offsets: np.ndarray
     action_labels: pd.Index
     observation_labels: pd.Index
+    hides_ends: bool = False
 
 
 def read_steps(
@@ -39,53 +44,31 @@ def read_steps(
 
     Args:
         columns: The table's own names for any of "episode", "action", "observation" and "reward".
-            Without an episode column the rows are one episode.
+            An episode of None makes the rows one episode.
         observation_first: A row's observation was seen before its action, and not after it.
+            A column of next observations implies that.
     """
     if not isinstance(observation_first, bool | np.bool_):
         raise ValueError(f"observation_first must be True or False, not {observation_first!r:.40}.")
-    found = _find_columns(table, {} if columns is None else columns)
-    filled = np.any([found[role].notna() for role in ("action", "observation", "reward")], axis=0)
-    if "episode" in found:
-        filled |= found["episode"].notna().to_numpy()
-    if not filled.any():
-        raise ValueError("The table has no steps.")
-    found = found if filled.all() else {role: column[filled] for role, column in found.items()}
-    actions, action_labels = _codes(found["action"])
-    observations, observation_labels = _codes(found["observation"])
-    rewards, episodes = _rewards(found["reward"]), _episodes(found.get("episode"), len(actions))
-
-    order = np.argsort(episodes, kind="stable")
-    arrays = actions[order], observations[order], rewards[order]
-    offsets = np.append(0, np.bincount(episodes).cumsum())
-    if observation_first:
-        *shifted, offsets = _after_actions(*arrays, offsets)
-        arrays = shifted[0], shifted[1], shifted[2]
-    return Steps(*arrays, offsets, action_labels, observation_labels)
-
-
-def _find_columns(table: Any, columns: Mapping[str, Hashable]) -> dict[str, pd.Series]:
-    roles = "action", "observation", "reward", "episode"
-    if not isinstance(columns, Mapping) or not set(columns) <= set(roles):
-        raise ValueError(
-            f"columns must map some of {', '.join(roles)} to the table's names for them, as in "
-            f"{{'action': 'move'}}; not {columns!r:.80}."
-        )
-    if not isinstance(table, pd.DataFrame | Mapping | list | np.ndarray):
-        raise ValueError(
-            "Trajectories must be a DataFrame with the columns action, observation and reward, "
-            f"not a {type(table).__name__}. Read a file with pandas first."
-        )
-    frame, found = pd.DataFrame(table), {}
-    if any(levels := [name not in (None, *frame.columns) for name in frame.index.names]):
-        frame = frame.reset_index([i for i, is_named in enumerate(levels) if is_named])
-    names = list(frame.columns)
-    for role in roles:
-        if role != "episode" or role in columns or role in map(plain, names):
-            name: Any = columns.get(role, role)
-            advice = f"Name the right one with columns={{{role!r}: ...}}."
-            found[role] = frame.iloc[:, find_column(names, name, "The table", advice)]
-    return found
+    found = Columns(table, columns)
+    observation_first = observation_first or found.next_observation is not None
+    order, offsets = find_episodes(found, observation_first)
+    actions, action_labels = _codes(found.action)
+    seen, lasts = found.observation, offsets[1:] - 1
+    if found.next_observation is not None:
+        seen = pd.concat([seen, found.next_observation]).rename(seen.name)
+    codes, labels = _codes(seen)
+    rewards = _rewards(found.reward)
+    steps = Steps(actions[order], codes[order], rewards[order], offsets, action_labels, labels)
+    if found.next_observation is not None:
+        following = codes[len(order) :][order]
+        steps = _after_actions(_chained(steps, following, seen.index[order]), following[lasts])
+    elif observation_first:
+        steps = _after_actions(steps, MISSING)
+    if not any(found.flags.values()):
+        return steps
+    terminated = np.logical_or.reduceat(marked(found, "terminated")[order], offsets[:-1])
+    return _at_rest(steps, terminated)
 
 
 def _codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
@@ -117,26 +100,53 @@ def _rewards(column: pd.Series) -> np.ndarray:
     return values
 
 
-def _episodes(column: pd.Series | None, n_rows: int) -> np.ndarray:
-    """Numbered in the order in which they begin."""
-    if column is None:
-        return np.zeros(n_rows, int)
-    codes = pd.factorize(column)[0]
-    if (codes < 0).any():
+def _chained(steps: Steps, following: np.ndarray, rows: pd.Index) -> Steps:
+    """Check each row's next observation against the next row's, and let it fill a gap there."""
+    seen, foretold = steps.observations, np.roll(following, 1)
+    foretold[steps.offsets[:-1]] = MISSING
+    if (broken := (seen != foretold) & (seen != MISSING) & (foretold != MISSING)).any():
         raise ValueError(
-            f"Row {column.index[codes.argmin()]} has no {column.name!r}. Every step needs one; "
-            "where only an episode's first row has it, fill the column with ffill()."
+            f"The observation of row {rows[broken.argmax()]} is not the next observation of the "
+            "row before it. Put the rows in order of time, and add an episode or done column."
         )
-    return codes
+    return replace(steps, observations=np.maximum(seen, foretold))
 
 
-def _after_actions(
-    actions: np.ndarray, observations: np.ndarray, rewards: np.ndarray, offsets: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Give each action the next row's observation. The first goes to a new step, a reset."""
-    return (
-        np.insert(actions, offsets[:-1], RESET),
-        np.insert(observations, offsets[1:], MISSING),
-        np.insert(rewards, offsets[:-1], np.nan),
-        offsets + np.arange(len(offsets)),
+def _after_actions(steps: Steps, finals: np.ndarray | int) -> Steps:
+    """Give each action the next row's observation. The first goes to a new step, a reset.
+
+    A last step of which nothing is then known is dropped.
+    """
+    offsets = steps.offsets + np.arange(len(steps.offsets))
+    actions = np.insert(steps.actions, steps.offsets[:-1], RESET)
+    seen = np.insert(steps.observations, steps.offsets[1:], finals)
+    rewards = np.insert(steps.rewards, steps.offsets[:-1], np.nan)
+    lasts = offsets[1:] - 1
+    empty = (actions[lasts] == MISSING) & (seen[lasts] == MISSING) & np.isnan(rewards[lasts])
+    actions, seen, rewards = (np.delete(each, lasts[empty]) for each in (actions, seen, rewards))
+    offsets[1:] -= empty.cumsum()
+    return replace(steps, actions=actions, observations=seen, rewards=rewards, offsets=offsets)
+
+
+def _at_rest(steps: Steps, terminated: np.ndarray) -> Steps:
+    """Repeat each observation that only ever ends episodes, under all actions and for no reward.
+
+    Nothing else would show that its state is never left, and plans would earn on from there.
+    """
+    ends, size = steps.offsets[1:], len(steps.observation_labels) + 1
+    finals = steps.observations[ends - 1]
+    at_ends, in_all = (np.bincount(x % size, minlength=size) for x in (finals, steps.observations))
+    terminal = (at_ends == in_all) & (np.arange(size) < size - 1)
+    said = np.bincount(finals[terminated] % size, minlength=size) > 0
+    terminal &= said | ((len(ends) / ends[-1]) ** at_ends < _CHANCE)
+    rests, taken = terminal[finals], np.unique(steps.actions[steps.actions >= 0])
+    places = np.repeat(ends[rests], _RESTING)
+    tried = np.random.default_rng(0).choice(taken, len(places))
+    return replace(
+        steps,
+        actions=np.insert(steps.actions, places, tried),
+        observations=np.insert(steps.observations, places, steps.observations[places - 1]),
+        rewards=np.insert(steps.rewards, places, 0),
+        offsets=steps.offsets + np.append(0, _RESTING * rests.cumsum()),
+        hides_ends=len(np.unique(np.diff(steps.offsets)[terminated & ~rests])) > 1,
     )
