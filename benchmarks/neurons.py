@@ -24,6 +24,7 @@ from latent_tensor.models.neural import fitting
 from latent_tensor.models.neural.descent import descend, starting
 from latent_tensor.models.neural.problem import Problem
 from latent_tensor.models.neural.regression import regress
+from latent_tensor.models.neural.space import Space
 from latent_tensor.models.neural.targets import Targets
 
 TRAIN, TEST, SEEDS = 20_000, 10_000, 20
@@ -78,7 +79,7 @@ def _from_random(activation, train, search):
     """Our descent from random units: alone, or with the spare units and the residual's offers."""
     rng, unit = np.random.default_rng(0), ACTIVATIONS[activation]
     with open_cpu(-1) as cpu:
-        space, targets = fitting.Space.of(train[0], cpu), Targets.of(train[1], TRAIN, "auto")
+        space, targets = Space.of(train[0], cpu), Targets.of(train[1], TRAIN, "auto")
         problem = space.problem(train[0], targets, unit.kind, cpu, lambda: None)
 
         def start(count, reach=51):
@@ -151,7 +152,7 @@ def _time_to(goal, model, case):
         model.fit(*train)
     with open_cpu(1) as cpu:
         space, targets = (
-            fitting.Space.of(train[0], cpu),
+            Space.of(train[0], cpu),
             Targets.of(train[1], len(train[1]), "auto"),
         )
         held = space.problem(test[0], targets, ACTIVATIONS[model.activation].kind, cpu, None)
@@ -231,7 +232,8 @@ def real(options):
         y = (y - y.mean()) / y.std() if kind is MLPRegressor else y
         for seed in range(10, 10 + options.seeds):
             a, b, u, v = train_test_split(x, y, random_state=seed)
-            models = [lt.TwoLayerNetwork(32, n_jobs=options.cores)]
+            task = "regression" if kind is MLPRegressor else "classification"
+            models = [lt.TwoLayerNetwork(32, task=task, n_jobs=options.cores)]
             models += [
                 kind(hidden_layer_sizes=32, random_state=0, **setting) for setting in settings
             ]

@@ -11,5 +11,5 @@ for refine in (False, True):
     print(f"refine={refine}: cosines to the planted units", cosines.round(4))
 
 images, digits = load_digits(return_X_y=True)
-classifier = lt.TwoLayerNetwork(32).fit(images[::2], digits[::2])
+classifier = lt.TwoLayerNetwork(32, task="classification").fit(images[::2], digits[::2])
 print(f"Accuracy on the other digits: {classifier.score(images[1::2], digits[1::2]):.3f}")

@@ -14,9 +14,10 @@ import latent_tensor as lt
 from latent_tensor.datasets import make_two_layer
 from latent_tensor.kernels.activations import ACTIVATIONS
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.models.neural.coupling import CoupledChart
 from latent_tensor.models.neural.directions import Moments, ScoreMoments
-from latent_tensor.models.neural.fitting import Space
 from latent_tensor.models.neural.problem import Net
+from latent_tensor.models.neural.space import Space
 from latent_tensor.models.neural.targets import Targets
 from latent_tensor.moments import GaussianScore, MixtureScore
 
@@ -32,7 +33,9 @@ def cosines(planted, model):
 @pytest.mark.parametrize("are_classes", [False, True])
 def test_the_kernel_gives_the_plain_loss_and_its_slope(activation, are_classes):
     rng, unit, x = np.random.default_rng(0), ACTIVATIONS[activation], X[:700]
-    targets = Targets.of(rng.integers(5, size=700) if are_classes else X[-700:, :5], 700, "auto")
+    targets = Targets.of(
+        rng.choice(list("abcde"), 700) if are_classes else X[-700:, :5], 700, "auto"
+    )
     problem = Space.of(x, Cpu()).problem(x, targets, unit.kind, Cpu(), lambda: None)
     net, move = (Net(*(rng.normal(size=s) for s in ((6, 7), (5, 6), (5, 7)))) for _ in range(2))
 
@@ -53,8 +56,10 @@ def test_the_kernel_gives_the_plain_loss_and_its_slope(activation, are_classes):
 def test_the_quick_moments_equal_those_of_the_public_scores():
     z = Space.of(X, Cpu()).problem(X, Targets.of(Y, 1500, "auto"), 0, Cpu(), int).z[1:]
     y = Y - Y.mean() - (z @ Y / 1500) @ z
-    quick = Moments(z, y)
-    slow = ScoreMoments(z, y, lambda *rest: GaussianScore(np.zeros(6)).cross_moment(z.T, *rest))
+    quick = Moments(z, y, Cpu())
+    slow = ScoreMoments(
+        z, y, Cpu(), lambda *rest: GaussianScore(np.zeros(6)).cross_moment(z.T, *rest)
+    )
     basis = np.linalg.qr(X[:6, :3])[0]
     assert quick.second == pytest.approx(slow.second, abs=1e-5)
     assert quick.slice(X[0]) == pytest.approx(slow.slice(X[0]), abs=1e-5)
@@ -117,7 +122,8 @@ def test_the_signs_of_more_relus_than_inputs_are_found():
 )
 def test_wide_networks_generalise_on_real_data(load, activation, least):
     a, b, u, v = train_test_split(*load(return_X_y=True), random_state=0)
-    assert lt.TwoLayerNetwork(80, activation).fit(a, u).score(b, v) > least
+    task = "regression" if load is datasets.load_diabetes else "classification"
+    assert lt.TwoLayerNetwork(80, activation, task=task).fit(a, u).score(b, v) > least
 
 
 @pytest.mark.parametrize("activation", ["relu", "sigmoid"])
@@ -126,6 +132,37 @@ def test_noise_is_left_alone_and_a_wave_is_followed(activation):
     assert model.fit(X[:300], rng.normal(size=300)).predict(X).std() < 0.25
     x = rng.uniform(-3, 3, (500, 1))
     assert model.fit(x, np.sin(2 * x[:, 0])).score(x, np.sin(2 * x[:, 0])) > 0.95
+    assert model.fit(x, np.sin(5 * x[:, 0])).score(x, np.sin(5 * x[:, 0])) > 0.7
+
+
+@pytest.mark.parametrize(("column", "value"), [(0, 1e6), (6, 1e6), (6, 10)])
+def test_one_mistyped_value_spoils_nothing(column, value):
+    table = np.column_stack([X, Y])
+    table[7, column] = value
+    with pytest.warns(UserWarning, match="Left out 1 .* row 7"):
+        model = lt.TwoLayerNetwork(16).fit(table[:, :6], table[:, 6])
+    assert model.score(X, SMALL.signal) > 0.99
+
+
+def test_noiseless_smooth_units_are_found_in_few_passes():
+    planted = make_two_layer(4000, 12, 4, "softplus", noise=0)
+    model = lt.TwoLayerNetwork(4, "softplus").fit(planted.data, planted.target)
+    assert cosines(planted, model).min() > 0.9999
+    assert model.n_iter_ < 300
+
+
+@pytest.mark.parametrize("reach", [1, 7])
+def test_the_coupled_chart_carries_slopes_by_the_chain_rule(reach):
+    rng, targets = np.random.default_rng(0), Targets.of(X[:, :2], 1500, "auto")
+    problem = Space.of(X, Cpu()).problem(X, targets, 2, Cpu(), int)
+    net, slope = (
+        Net(*(rng.normal(size=s) for s in ((3, 7), (2, 3), (2, reach)))) for _ in range(2)
+    )
+    chart, x = CoupledChart.at(problem, net, 1, 1), rng.normal(size=sum(w.size for w in net))
+    change = sum(
+        np.vdot(g, new - old) for g, new, old in zip(slope, chart.net(x), net, strict=True)
+    )
+    assert chart.slope(slope) @ x == pytest.approx(change)
 
 
 @pytest.mark.parametrize(
@@ -135,8 +172,9 @@ def test_noise_is_left_alone_and_a_wave_is_followed(activation):
         (np.where(Y > 0, "up", "down"), "auto", True),
         (pd.Series(np.sign(Y) / 2, dtype="category"), "auto", True),
         (np.where(Y > 0, 70, -3), "auto", True),
-        (np.sign(Y), "auto", False),
-        ((100 * Y).astype(int), "auto", False),
+        (np.sign(Y), "auto", True),
+        ((1000 * Y).astype(int), "auto", False),
+        (Y.round().astype(int), "regression", False),
         (np.sign(Y), "classification", True),
         (np.where(Y > 0, 70, -3), "regression", False),
     ],
@@ -191,6 +229,8 @@ def test_constant_data_give_the_mean():
         ({"polish": "bfgs"}, Y, "minimiser"),
         ({"density": "normal"}, Y, "GaussianScore"),
         ({"task": "classification"}, Y, "continuous"),
+        ({}, Y.round(), "classes or quantities"),
+        ({}, np.arange(1500) % 100, "classes or quantities"),
         ({}, Y[1:], "1,500 samples"),
         ({}, np.r_[np.nan, Y[1:]], "NaN"),
         ({}, ["a"] * 1500, "1 class"),

@@ -8,12 +8,15 @@ import numpy as np
 from scipy.optimize import minimize
 
 from latent_tensor.kernels.neurons import RELU
+from latent_tensor.models.neural.coupling import CoupledChart, can_couple
 from latent_tensor.models.neural.curvature import Chart, Curvature
 from latent_tensor.models.neural.problem import Net, Problem
 
 _STEPS = 20  # between two looks at the curvature
+_COUPLED_STEPS = 5  # that gain as much, from the whole curvature
 _LEAST_NOISE = 1e-6  # a variance, above what float32 resolves
 _FIRST_SHARE = 1e-3
+_MUCH, _MARGIN = 0.1, 2  # unexplained variance that is checked against neighbours, and its leeway
 _SETTLED = 0.4  # a change in the logarithm of the weight decay
 # The least decay as a share of the noise's pull, and its rise with the unexplained variance; and
 # the values a weight from which it falls. Chosen on diabetes, Friedman's functions and noise.
@@ -68,7 +71,11 @@ def descend(problem: Problem, state: State, n_stages: int, tol: float) -> State:
         decay, noise, freedom = _revise(problem, net, plain[0], curvature.freedom(state.decay))
         decay = float(np.clip(decay, state.decay / 30, state.decay * 4))
         least = tol * noise * (freedom + 10)
-        net, gain = _stage(problem, curvature.chart(net, decay), decay, plain, least / _STEPS)
+        if can_couple(problem, net):
+            chart = CoupledChart.at(problem, net, decay, noise)
+            net, gain = _stage(problem, chart, decay, plain, least / _COUPLED_STEPS)
+        else:
+            net, gain = _stage(problem, curvature.chart(net, decay), decay, plain, least / _STEPS)
         is_settled = abs(np.log(decay / state.decay)) < _SETTLED
         state = State(net, decay, noise, bool(gain < least and is_settled))
         if state.converged:
@@ -87,6 +94,9 @@ def _revise(problem: Problem, net: Net, loss: float, freedom: float) -> tuple[fl
     freedom = -n_values * np.expm1(-freedom / n_values)  # which stays below the values' number
     blank = np.log(n_outputs + 1) / n_outputs if problem.are_classes else 0.5  # a guess's loss
     unexplained = loss / max(n_values - freedom, 1) / blank
+    if unexplained > _MUCH and not problem.are_classes:
+        # Detail that is not fitted yet must not pass for noise, or the decay would erase it.
+        unexplained = min(unexplained, _MARGIN * problem.roughness)
     noise = 1.0 if problem.are_classes else max(unexplained, _LEAST_NOISE)
     by_evidence = noise * (freedom + 1) / (sum(map(np.vdot, net, _pulls(problem, net))) + 1)
     variance = unexplained / (n_outputs + 1) if problem.are_classes else unexplained
@@ -112,7 +122,11 @@ def hand_over(problem: Problem, state: State, minimiser: Callable[..., Any]) -> 
 
 
 def _stage(
-    problem: Problem, chart: Chart, decay: float, plain: tuple[float, Net], least: float
+    problem: Problem,
+    chart: Chart | CoupledChart,
+    decay: float,
+    plain: tuple[float, Net],
+    least: float,
 ) -> tuple[Net, float]:
     """The network after some steps, each gaining `least` or more, and their gain."""
     before, gradient = objective(problem, net := chart.origin, decay, plain)

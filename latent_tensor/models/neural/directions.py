@@ -12,6 +12,8 @@ import numpy as np
 
 from latent_tensor.decompose.symmetric.deflation import unit
 from latent_tensor.decompose.symmetric.orthogonal import iterate
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.models.neural.problem import Problem
 from latent_tensor.tensors import Implicit, Symmetric
 
 # From a target and an order to their cross-moment, in whitened coordinates.
@@ -19,7 +21,6 @@ CrossMoment: TypeAlias = Callable[[np.ndarray, int], Implicit]
 
 _MOST_TARGETS = 3  # principal components of several outputs
 _SPAN_STEPS, _POWER_STEPS, _FREE_STEPS = 2, 12, 20
-_BLOCK = 2048  # samples whose products stay in the cache
 
 
 class Moments:
@@ -29,9 +30,9 @@ class Moments:
     leaves only the highest term of the Hermite polynomial.
     """
 
-    def __init__(self, z: np.ndarray, target: np.ndarray) -> None:
-        self.z, self.target = z, target
-        self.second = ((z * target) @ z.T).astype(float) / len(target)
+    def __init__(self, z: np.ndarray, target: np.ndarray, cpu: Cpu) -> None:
+        self.z, self.cpu = z, cpu
+        self.second = self._outer(target)
         values, axes = np.linalg.eigh(self.second)
         clear = abs(values) > 2.5 * (len(z) / len(target)) ** 0.5  # noise reaches about 2
         along = axes[:, clear].T.astype(z.dtype) @ z
@@ -42,33 +43,41 @@ class Moments:
 
     def slice(self, vector: np.ndarray) -> np.ndarray:
         """T₃(I, I, v)."""
-        weights = self.rest * (vector.astype(self.z.dtype) @ self.z)
-        return ((self.z * weights) @ self.z.T).astype(float) / len(weights)
+        return self._outer(self.rest * (vector.astype(self.z.dtype) @ self.z))
 
     def fibres(self, basis: np.ndarray, order: int) -> np.ndarray:
         """T₃(I, u, v), or T₄(s, t, u, v), for the `_pairs` of the basis's columns."""
-        along, (rows, columns) = basis.T.astype(self.z.dtype) @ self.z, _pairs(basis.shape[1])
-        total, lower = np.zeros(()), np.zeros(len(rows))
-        for first in range(0, len(self.rest), _BLOCK):
-            some = slice(first, first + _BLOCK)
-            products = along[rows, some] * along[columns, some]
-            left = self.z[:, some] if order == 3 else products
-            total = total + (left * self.rest[some]) @ products.T
-            lower += products @ self.rest[some]
+        axes, (rows, columns) = basis.T.astype(self.z.dtype), _pairs(basis.shape[1])
+
+        def terms(some: slice) -> np.ndarray:
+            along = axes @ self.z[:, some]
+            products = along[rows]
+            products *= along[columns]
+            return ((self.z[:, some] if order == 3 else products) * self.rest[some]) @ products.T
+
+        total = self._mean(terms)
         if order == 4:
-            square = np.zeros((len(along),) * 2)
-            square[rows, columns] = square[columns, rows] = lower
-            eye, s, t = np.eye(len(along)), rows[:, None], columns[:, None]
+            along = axes @ self.z
+            square = (along * self.rest) @ along.T / len(self.rest)
+            eye, s, t = np.eye(len(axes)), rows[:, None], columns[:, None]
             for a, b, c, d in ((s, t, rows, columns), (s, rows, t, columns), (s, columns, t, rows)):
                 total -= eye[a, b] * square[c, d] + square[a, b] * eye[c, d]
-        return total / len(self.rest)
+        return total
+
+    def _outer(self, weights: np.ndarray) -> np.ndarray:
+        return self._mean(lambda some: (self.z[:, some] * weights[some]) @ self.z[:, some].T)
+
+    def _mean(self, terms: Callable[[slice], np.ndarray]) -> np.ndarray:
+        return self.cpu.sum_rows(terms, self.z.T.shape).astype(float) / self.z.shape[1]
 
 
 class ScoreMoments(Moments):
     """The same for the scores of another density. Orders above the fit's degree stay unbiased."""
 
-    def __init__(self, z: np.ndarray, target: np.ndarray, cross_moment: CrossMoment) -> None:
-        super().__init__(z, target)
+    def __init__(
+        self, z: np.ndarray, target: np.ndarray, cpu: Cpu, cross_moment: CrossMoment
+    ) -> None:
+        super().__init__(z, target, cpu)
         self.second = cross_moment(target, 2).to_dense()
         self._higher = {order: cross_moment(self.rest, order) for order in (3, 4)}
 
@@ -87,13 +96,14 @@ class ScoreMoments(Moments):
 
 
 def find_directions(
-    z: np.ndarray,
+    problem: Problem,
     targets: np.ndarray,
     count: int,
     rng: np.random.Generator,
     cross_moment: CrossMoment | None = None,
 ) -> np.ndarray:
-    """Up to `count` unit rows, and no more than z, (features, samples), has dimensions."""
+    """Up to `count` unit rows, and no more than the features have dimensions."""
+    z, cpu = problem.z[1:], problem.panels.device
     count, n_samples = min(count, len(z)), z.shape[1]
     centred = targets - targets.mean(axis=1, keepdims=True)
     firsts = centred @ z.T / n_samples
@@ -103,7 +113,9 @@ def find_directions(
     if not len(kept):
         return np.empty((0, len(z)))
     mixed = (axes[:, kept] / variances[kept] ** 0.5).T.astype(z.dtype) @ rests
-    moments = [ScoreMoments(z, y, cross_moment) if cross_moment else Moments(z, y) for y in mixed]
+    moments = [
+        ScoreMoments(z, y, cpu, cross_moment) if cross_moment else Moments(z, y, cpu) for y in mixed
+    ]
     leading = np.linalg.svd(firsts.astype(float), full_matrices=False)[2][: len(moments)]
     basis = _span(moments, leading, count)
     projector = _Projector.of(moments, basis)

@@ -21,15 +21,10 @@ from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.base import MomentModel
 from latent_tensor.models.neural.descent import hand_over
-from latent_tensor.models.neural.fitting import (
-    Space,
-    by_moments,
-    most_directions,
-    polish,
-    search_size,
-    unrefined,
-)
+from latent_tensor.models.neural.fitting import learn, most_directions
 from latent_tensor.models.neural.problem import Net, Problem
+from latent_tensor.models.neural.space import Space
+from latent_tensor.models.neural.strays import find_misfits, find_strays
 from latent_tensor.models.neural.targets import Targets
 from latent_tensor.models.progress import progress_bar
 from latent_tensor.moments.scores import Score
@@ -46,8 +41,9 @@ class TwoLayerNetwork(MomentModel):
     Args:
         n_hidden: The number of units. It may be above the number of features.
         activation: σ: "relu", "softplus", "tanh" or "sigmoid".
-        task: "regression", "classification", or "auto": floats are quantities, and so are integers
-            with over 32 values or several columns. Anything else is a label.
+        task: "regression", "classification", or "auto": fractions and several columns are
+            quantities; text, categories and two whole numbers are labels. It refuses other whole
+            numbers that could be either.
         density: The inputs' score functions, from `lt.moments`. None is a fitted Gaussian's.
         refine: Whether descent on the loss finishes what the moments find.
         polish: A minimiser with SciPy's convention, which goes on from where the descent ends.
@@ -111,23 +107,26 @@ class TwoLayerNetwork(MomentModel):
             data = self._read(X, fitting=True, least=2)
             as_count(data.shape[1], "The number of features", 1, MAX_FEATURES)
             check_cells((len(data), k), "The hidden layer")
-            targets, space = Targets.of(y, len(data), self.task), Space.of(data, cpu)
-            problem = space.problem(
-                data, targets, unit.kind, cpu, lambda: (bar.update(), next(passes))
-            )
-            some = problem.some(search_size(problem, k), rng) if refine else problem
-
-            def start(n_units: int) -> Net:
-                if self.density is None:
-                    return by_moments(some, n_units, not refine, rng)
-                moment = space.cross_moment(self.density, data)
-                return by_moments(problem, n_units, not refine, rng, moment)
-
-            state = polish(problem, some, start, k, rng) if refine else unrefined(problem, start(k))
+            targets, strays = Targets.of(y, len(data), self.task), find_strays(data)
+            if targets.labels is None:
+                strays |= find_strays(targets.rows.T)
+            for may_repeat in (refine and targets.labels is None, False):
+                kept, wanted = (
+                    (data[~strays], targets.without(strays, y)) if strays.any() else (data, targets)
+                )
+                space = Space.of(kept, cpu)
+                problem = space.problem(
+                    kept, wanted, unit.kind, cpu, lambda: (bar.update(), next(passes))
+                )
+                moment = self.density and space.cross_moment(self.density, kept)
+                state = learn(problem, k, refine, moment, rng)
+                if not may_repeat or not (misfits := find_misfits(problem, state)).any():
+                    break
+                strays[~strays] = misfits
             net = state.net if self.polish is None else hand_over(problem, state, self.polish)
-            self._keep(_arranged(some, net), space, targets, unit)
+            self._keep(_arranged(problem, net), space, wanted, unit)
         self.n_iter_, self.converged_ = next(passes), state.converged
-        return self._tell(_notes(problem, space, k, refine))
+        return self._tell(_notes(problem, space, k, refine, np.flatnonzero(strays)))
 
     def _keep(self, net: Net, space: Space, targets: Targets, unit: Activation) -> None:
         """Go back to the caller's units and activation."""
@@ -220,7 +219,14 @@ def _arranged(problem: Problem, net: Net) -> Net:
     return Net(first * signs[:, None], second * signs, net.skip)
 
 
-def _notes(problem: Problem, space: Space, n_hidden: int, refined: bool) -> Iterator[str]:
+def _notes(
+    problem: Problem, space: Space, n_hidden: int, refined: bool, strays: np.ndarray
+) -> Iterator[str]:
+    if len(strays):
+        yield (
+            f"Left out {len(strays):,} of the samples, for a value of X, y or the error that is "
+            f"far beyond all others. The first is row {strays[0]}."
+        )
     rank = len(problem.prior) - 1
     if not space.matrix.any():
         yield "No feature varies, so the network gives the same answer for every sample."

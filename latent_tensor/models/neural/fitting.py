@@ -1,27 +1,17 @@
-"""The method: whiten, find the units by moments, regress, and polish with spare units."""
+"""The method: find the units by moments, regress, and polish with spare units."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 
-from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import padded
-from latent_tensor.kernels.sample_panels import PANEL, TILE
-from latent_tensor.linalg import whiten
+from latent_tensor.kernels.sample_panels import TILE
 from latent_tensor.models.neural.descent import State, descend, objective, starting
 from latent_tensor.models.neural.directions import CrossMoment, find_directions
 from latent_tensor.models.neural.problem import Net, Problem
 from latent_tensor.models.neural.regression import prune, regress, shape_units, without_skip
-from latent_tensor.models.neural.targets import Targets
-from latent_tensor.models.panels import Panels
-from latent_tensor.models.units import Units
-from latent_tensor.moments import cumulant
-from latent_tensor.moments.scores import Score
 
-_LEAST_VARIANCE = 1e-9  # of a direction of standardised features that counts
-_BIAS_PRIOR = 0.3  # of the weight decay on other weights
 _RIDGE = 1.0  # of the first regression
 _MOST_DIRECTIONS = 48  # from one set of moments, which cost their fourth power a sample
 # The search for units takes this many samples for each weight, and needs the smaller number.
@@ -33,40 +23,25 @@ _MAX_ROUNDS = 8
 _ROUGH, _FINE = 0.1, 0.004  # tolerances of `descend`
 
 
-@dataclass(frozen=True)
-class Space:
-    """z = (1, `matrix`ᵀ(x − `mean`)), with the weight decay's `prior` on each coordinate."""
-
-    mean: np.ndarray
-    matrix: np.ndarray
-    prior: np.ndarray
-
-    @classmethod
-    def of(cls, data: np.ndarray, cpu: Cpu) -> Self:
-        units = Units.of(data)
-        covariance = cumulant(data, 2, n_jobs=cpu.workers.n_threads).to_dense()
-        correlations = covariance / units.scale / units.scale[:, None]
-        if not correlations.trace() > _LEAST_VARIANCE:
-            return cls(units.centre, np.zeros((data.shape[1], 1)), np.ones(2))
-        matrix = whiten(correlations, min(data.shape)).matrix
-        matrix = matrix[:, (matrix**2).sum(axis=0) < 1 / _LEAST_VARIANCE]
-        # Signs that follow the data, so that rounding or other units give the same network.
-        matrix = matrix * np.copysign(1, np.cos(np.arange(len(matrix))) @ matrix)
-        prior = np.r_[_BIAS_PRIOR, (matrix**2).sum(axis=0)]
-        return cls(units.centre, matrix / units.scale[:, None], prior)
-
-    def problem(
-        self, data: np.ndarray, targets: Targets, kind: int, cpu: Cpu, on_pass: Callable[[], object]
-    ) -> Problem:
-        panels = Panels.of(data, self.mean, np.pad(self.matrix, ((0, 0), (1, 0))), cpu)
-        panels.array[:, :PANEL] = 1
-        return Problem(panels, targets.rows, targets.labels is not None, kind, self.prior, on_pass)
-
-    def cross_moment(self, density: Score, data: np.ndarray) -> CrossMoment:
-        """Derivatives by z, from the density's by x."""
-        centred = data - self.mean
-        inverse = centred.T @ (centred @ self.matrix) / len(data)
-        return lambda target, order: density.cross_moment(data, target, order).project(inverse)
+def learn(
+    problem: Problem,
+    n_hidden: int,
+    refine: bool,
+    cross_moment: CrossMoment | None,
+    rng: np.random.Generator,
+) -> State:
+    """`cross_moment` is over all samples, or None for Gaussian scores."""
+    if not refine:
+        return State(
+            _plain(problem, by_moments(problem, n_hidden, True, rng, cross_moment)),
+            _RIDGE,
+            converged=True,
+        )
+    some = problem.some(max(2**15, _SEARCH_SAMPLES * n_hidden * len(problem.prior)), rng)
+    source = some if cross_moment is None else problem
+    return polish(
+        problem, some, lambda k: by_moments(source, k, False, rng, cross_moment), n_hidden, rng
+    )
 
 
 def by_moments(
@@ -77,10 +52,12 @@ def by_moments(
     cross_moment: CrossMoment | None = None,
 ) -> Net:
     """The moments' network, with a linear term. Units beyond their reach are random."""
-    count = min(n_hidden, most_directions(problem))
+    count, some = min(n_hidden, most_directions(problem)), problem
     if not is_final and _is_scarce(problem, n_hidden):
         count = min(count, _SCARCE_DIRECTIONS)
-    directions = find_directions(problem.z[1:], problem.targets, count, rng, cross_moment)
+        if problem.are_classes and cross_moment is None:  # which give no more than a span
+            some = problem.few
+    directions = find_directions(some, some.targets, count, rng, cross_moment)
     found = shape_units(problem, directions, problem.targets, _FINE_SWEEPS if is_final else 1)
     first = np.vstack([found, random_units(problem, n_hidden - len(found), rng)])
     return regress(problem, first, len(problem.z), _RIDGE)
@@ -99,15 +76,9 @@ def random_units(problem: Problem, count: int, rng: np.random.Generator) -> np.n
     return rows * (1 + 2 / (len(problem.prior) - 1))
 
 
-def unrefined(problem: Problem, start: Net) -> State:
-    """The moments' own network."""
-    net = regress(problem, without_skip(problem, start).first, 1, _RIDGE)
-    return State(net, _RIDGE, converged=True)
-
-
-def search_size(problem: Problem, n_hidden: int) -> int:
-    """The samples that suffice to find the units."""
-    return max(2**15, _SEARCH_SAMPLES * n_hidden * len(problem.prior))
+def _plain(problem: Problem, start: Net) -> Net:
+    """The same units, with an output layer that has no linear term."""
+    return regress(problem, without_skip(problem, start).first, 1, _RIDGE)
 
 
 def polish(
@@ -115,7 +86,7 @@ def polish(
 ) -> State:
     """Descend from `start(n_units)`. Where the samples determine the units, search among `some`."""
     if _is_scarce(problem, k):
-        state = starting(problem, unrefined(some, start(k)).net)
+        state = starting(problem, _plain(some, start(k)))
     else:
         state = _search(some, start(_with_spares(k)), k, rng)
         state = replace(state, net=without_skip(some, state.net))
@@ -142,7 +113,7 @@ def _search(problem: Problem, net: Net, k: int, rng: np.random.Generator) -> Sta
     for _ in range(_MAX_ROUNDS):
         net = best.net
         residuals = problem.targets - problem.predictions(net, problem.hidden(net.first)[0])
-        directions = find_directions(problem.z[1:], residuals, _with_spares(k) - k, rng)
+        directions = find_directions(problem, residuals, _with_spares(k) - k, rng)
         offered = shape_units(problem, directions, residuals, 1)
         if _evidence(problem, offered, residuals) < _CHANCE * len(problem.prior):
             break

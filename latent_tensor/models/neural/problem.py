@@ -12,7 +12,7 @@ from latent_tensor.kernels.sample_panels import PANEL
 from latent_tensor.linalg.slabs import kernel_runs
 from latent_tensor.models.panels import Panels, tiled
 
-_FEW = 4096
+_FEW, _PROBED = 4096, 256
 
 
 class Net(NamedTuple):
@@ -70,6 +70,16 @@ class Problem:
     @cached_property
     def _few(self) -> Self:
         return self.some(_FEW, np.random.default_rng(0))
+
+    @cached_property
+    def roughness(self) -> float:
+        """A bound on the noise: half the targets' mean squared change to the nearest sample."""
+        z, targets = self.few.z, self.few.targets
+        probed = slice(None, None, 1 + z.shape[1] // _PROBED)
+        squares = (z * z).sum(axis=0)
+        distances = squares[probed, None] + squares - 2 * z[:, probed].T @ z
+        distances[distances < 1e-5 * squares] = np.inf  # a repeated sample says nothing of noise
+        return float(((targets[:, probed] - targets[:, distances.argmin(axis=1)]) ** 2).mean() / 2)
 
     def exact(self) -> Self:
         """In float64, for minimisers that take differences."""

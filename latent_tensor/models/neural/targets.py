@@ -1,6 +1,6 @@
 """Reading y as quantities or as labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,8 @@ from latent_tensor.tensors.format import check_cells
 
 TASKS = "auto", "regression", "classification"
 MAX_OUTPUTS = 2048
-_MOST_CODES = 32  # integers with more values are taken as quantities
+# More whole numbers than the first, with fewer samples each than the second, are no classes.
+_FEW_CODES, _LEAST_CLASS = 32, 4
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,19 @@ class Targets:
         rows = np.ascontiguousarray(((table - units.centre) / units.scale).T, np.float32)
         return cls(rows, units.centre, units.scale * rows.any(axis=1), None, values.ndim == 1)
 
+    def without(self, samples: np.ndarray, y: Any) -> Self:
+        """Less the samples of a mask. Quantities are standardised anew from y."""
+        if self.labels is None:
+            return self.of(np.asarray(y)[~samples], int((~samples).sum()), "regression")
+        return replace(self, rows=self.rows[:, ~samples])
+
     @classmethod
     def _of_labels(cls, values: np.ndarray) -> Self:
         codes, labels = pd.factorize(values, sort=True)
         if not 2 <= (count := len(labels)) <= MAX_OUTPUTS:
             raise ValueError(
                 f"y has {count:,} class{'es' * (count > 1)}, and needs 2 to {MAX_OUTPUTS:,}. For "
-                'quantities, give floats or task="regression".'
+                'quantities, give task="regression".'
             )
         check_cells((count, len(codes)), "The table of classes")
         rows = (codes == np.arange(count)[:, None]).astype(np.float32)
@@ -66,9 +73,19 @@ class Targets:
 
 
 def _are_labels(values: np.ndarray) -> bool:
+    """Ratings, counts and numbered classes look alike in any type, so those are refused."""
     if values.size > len(values):
         return False
     kind = pd.api.types.infer_dtype(values.ravel())
-    if kind == "integer":
-        return len(pd.unique(values.ravel())) <= _MOST_CODES
-    return kind not in ("floating", "mixed-integer-float", "decimal", "complex")
+    if kind not in ("integer", "floating", "mixed-integer-float", "decimal", "complex"):
+        return True
+    numbers = check_array(values, dtype=float, ensure_2d=False, input_name="y").ravel()
+    if (numbers != numbers.round()).any():
+        return False
+    count = len(pd.unique(numbers))
+    if 2 < count <= min(MAX_OUTPUTS, max(_FEW_CODES, len(numbers) / _LEAST_CLASS)):
+        raise ValueError(
+            f"y holds {count:,} different whole numbers, which may be classes or quantities. Give "
+            'task="classification" for classes, or task="regression" for counts and ratings.'
+        )
+    return count == 2
