@@ -1,5 +1,6 @@
 """What `scipy.optimize.minimize` hands to a method, and what it expects back."""
 
+import copy
 import inspect
 import math
 import warnings
@@ -73,8 +74,8 @@ def check_extras(bounds: Any, constraints: Any, unknown: dict[str, Any]) -> None
 class Iterations:
     """Counts iterations, and shows each to a callback of either of SciPy's signatures."""
 
-    def __init__(self, callback: Function | None = None) -> None:
-        self.count, self._callback = 0, callback
+    def __init__(self, callback: Function | None = None, restore: Function = copy.deepcopy) -> None:
+        self.count, self._callback, self._restore = 0, callback, restore
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function, not {callback!r:.40}.")
         try:
@@ -88,10 +89,10 @@ class Iterations:
         self.count += 1
         try:
             if self._callback and self._wants_result:
-                result = OptimizeResult(x=point.x.copy(), fun=point.value, nit=self.count)
+                result = OptimizeResult(x=self._restore(point).x, fun=point.value, nit=self.count)
                 self._callback(intermediate_result=result)
             elif self._callback:
-                self._callback(point.x.copy())
+                self._callback(self._restore(point).x)
         except StopIteration:
             return True
         return False
@@ -99,6 +100,7 @@ class Iterations:
 
 def as_result(point: Point, status: Status, objective: Objective, nit: int) -> OptimizeResult:
     """The fields that SciPy's gradient methods return."""
+    point = objective.restore(point)
     return OptimizeResult(
         x=point.x,
         fun=point.value,

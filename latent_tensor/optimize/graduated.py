@@ -19,8 +19,10 @@ from latent_tensor.optimize.convention import (
 from latent_tensor.optimize.descent import descend, verdict
 from latent_tensor.optimize.objective import Function, Objective, Point
 from latent_tensor.optimize.smoothing import MOST_STEIN_DIMENSIONS, exact_minimum, sampled_minimum
+from latent_tensor.optimize.units import at_zero, in_fitting_units
 
 _FIRST_WIDTH = 8  # times the start's size: too wide wastes a stage, too narrow misses the basin
+_REACH = 8  # in place of that size, in units that were measured within one basin
 _GLANCE_TOL, _GLANCE_STEPS = 1e-4, 100  # of the descent that values a stage's end
 _SHORT_STEP = 0.01  # of a width or of 1, to keep a descent in its basin
 _FINAL = Status.UNBOUNDED, Status.STOPPED
@@ -72,36 +74,61 @@ def continuation(
     objective, rng = Objective(fun, args, jac, hess, hessp), as_generator(random_state)
     if np.size(x0) > MOST_STEIN_DIMENSIONS and not (objective.has_gradient or smoothed):
         raise ValueError(f"Over {MOST_STEIN_DIMENSIONS:,} parameters need jac or smoothed.")
-    stages = Iterations(callback)
+    stages = Iterations(callback, objective.restore)
     with np.errstate(all="ignore"):  # samples may leave the function's domain
-        start = starting_point(objective, x0)
-        best, status = descend(objective.at, start, tol, maxiter)
-        rival, path = replace(start, value=np.inf), start.x
-        for scale in (width or _FIRST_WIDTH * start.size) / 2.0 ** np.arange(n_stages):
-            if status in _FINAL:
-                break
-            # A width that blurs away all detail may lead off, so the best point competes.
-            starts = [path] if path is best.x else [path, best.x]
-            if smoothed:
-                end = exact_minimum(smoothed, objective.args, starts, scale)
-            else:
-                end = sampled_minimum(objective, starts, scale, rng)
-            if end is not None and not any(end is x for x in starts):
-                below, outcome = _glance(objective, end, scale, maxiter)
-                rival = below if below.value < rival.value else rival
-                if below.value < best.value:
-                    best, status = below, outcome
-            path = path if end is None else end
-            if stages.stops_at(best):
-                status = Status.STOPPED
-        # The best glance may yet pass the first search, which had many more steps.
-        if np.isfinite(rival.value) and status not in _FINAL:
-            rival, outcome = descend(objective.at, rival, tol, maxiter, first_step=_SHORT_STEP)
-            if rival.value <= best.value:
-                best, status = rival, outcome
-        if status is Status.CONVERGED:
-            status = verdict(objective.at, best, tol, objective.precision)
-    return as_result(best, status, objective, stages.count)
+        origin = starting_point(objective, x0)
+
+        def search(start: Point) -> tuple[Point, Status]:
+            size = start.size if start is origin else _REACH
+            widths = (width or _FIRST_WIDTH * size) / 2.0 ** np.arange(n_stages)
+            # A width or a closed form holds in the caller's units only, and a function that has
+            # fallen to 0 is seldom at a merely local minimum.
+            if start is not origin and (width or smoothed or at_zero(start, origin, tol)):
+                widths = widths[:0]
+            return _follow(objective, start, widths, smoothed, tol, maxiter, stages, rng)
+
+        best, status = in_fitting_units(search, objective, origin, tol)
+        return as_result(best, status, objective, stages.count)
+
+
+def _follow(
+    objective: Objective,
+    start: Point,
+    widths: np.ndarray,
+    smoothed: Function | None,
+    tol: float,
+    maxiter: int,
+    stages: Iterations,
+    rng: np.random.Generator,
+) -> tuple[Point, Status]:
+    """The better of the local search from `start`, and of that from the best stage's end."""
+    best, status = descend(objective.at, start, tol, maxiter)
+    rival, path = replace(start, value=np.inf), start.x
+    for scale in widths:
+        if status in _FINAL:
+            break
+        # A width that blurs away all detail may lead off, so the best point competes.
+        starts = [path] if path is best.x else [path, best.x]
+        if smoothed:
+            end = exact_minimum(smoothed, objective.args, starts, scale)
+        else:
+            end = sampled_minimum(objective, starts, scale, rng)
+        if end is not None and not any(end is x for x in starts):
+            below, outcome = _glance(objective, end, scale, maxiter)
+            rival = below if below.value < rival.value else rival
+            if below.value < best.value:
+                best, status = below, outcome
+        path = path if end is None else end
+        if stages.stops_at(best):
+            status = Status.STOPPED
+    # The best glance may yet pass the first search, which had many more steps.
+    if np.isfinite(rival.value) and status not in _FINAL:
+        rival, outcome = descend(objective.at, rival, tol, maxiter, first_step=_SHORT_STEP)
+        if rival.value <= best.value:
+            best, status = rival, outcome
+    if status is Status.CONVERGED:
+        status = verdict(objective.at, best, tol, objective.precision)
+    return best, status
 
 
 def _glance(

@@ -29,6 +29,7 @@ class Objective:
     """`fun(x, *args)` with `jac`, `hess` and `hessp` as `scipy.optimize.minimize` takes them.
 
     Attributes:
+        origin, units: A point's x stands for the caller's parameters origin + units·x.
         has_gradient: Whether the gradient is the caller's.
         precision: The relative rounding of the coarsest floats that the caller has returned.
     """
@@ -44,7 +45,20 @@ class Objective:
         self._hess, self._hessp = _derivative(hess, "hess"), _derivative(hessp, "hessp")
         self.has_gradient = self._paired or self._jac is not None
         self.precision = float(np.finfo(np.float64).eps)
+        self.origin: Any = 0.0
+        self.units: Any = 1.0
         self.nfev = self.njev = self.nhev = 0
+
+    def restore(self, point: Point) -> Point:
+        """A copy in the caller's units."""
+        return Point(self._given(point.x), point.value, point.gradient / self.units)
+
+    def centre(self, point: Point, factors: np.ndarray) -> Point:
+        """Move the origin to a point, multiply the units, and give that point anew."""
+        self.origin, self.units = self._given(point.x), self.units * factors
+        moved = Point(np.zeros_like(point.x), point.value, point.gradient * factors)
+        # Differences in the new units give a better gradient, unless they leave the domain.
+        return min(self.at(moved.x), moved, key=lambda point: point.value)
 
     def value(self, x: np.ndarray) -> float:
         """f(x), with +∞ for NaN."""
@@ -55,23 +69,25 @@ class Objective:
         value, gradient = self._call(x)
         if not math.isfinite(value):
             return Point(x, value, np.full_like(x, np.nan))
-        if not self._paired:
-            self.njev += 1
-            gradient = self._jac(x.copy(), *self.args) if self._jac else self._slopes(x, value)
-        gradient = self._floats(gradient, len(x), "The gradient")
+        self.njev += not self._paired
+        if self.has_gradient:
+            gradient = self._jac(self._given(x), *self.args) if self._jac else gradient
+            gradient = self.units * self._floats(gradient, len(x), "The gradient")
+        else:
+            gradient = self._slopes(x, value)
         return Point(x, value if np.isfinite(gradient).all() else math.inf, gradient)
 
     def hessian_product(self, point: Point) -> Callable[[np.ndarray], np.ndarray]:
         """The map u → ∇²f·u, for unit vectors."""
-        x, size = point.x, len(point.x)
+        x, size, units = point.x, len(point.x), self.units
         if self._hess:
             self.nhev += 1
-            matrix = self._hess(x.copy(), *self.args)
+            matrix = self._hess(self._given(x), *self.args)
             if size == 1 or not hasattr(matrix, "shape"):
                 matrix = np.atleast_2d(matrix @ np.eye(1) if hasattr(matrix, "nnz") else matrix)
             if matrix.shape != (size, size):
                 raise ValueError(f"hess must return shape {size, size}, not {matrix.shape}.")
-            return lambda u: self._floats(matrix @ u, size, "hess")
+            return lambda u: units * self._floats(matrix @ (units * u), size, "hess")
         # Differences of differences need a longer step to rise above rounding.
         step = point.size * self.precision ** (0.45 if self.has_gradient else 0.25)
 
@@ -79,7 +95,9 @@ class Objective:
             if not self._hessp:
                 return (self.at(x + step * u).gradient - point.gradient) / step
             self.nhev += 1
-            return self._floats(self._hessp(x.copy(), u.copy(), *self.args), size, "hessp")
+            return units * self._floats(
+                self._hessp(self._given(x), u * units, *self.args), size, "hessp"
+            )
 
         return product
 
@@ -89,11 +107,14 @@ class Objective:
         ahead, behind = self.at(point.x + step * u), self.at(point.x - step * u)
         return (ahead.gradient + behind.gradient - 2 * point.gradient) / step**2
 
+    def _given(self, x: np.ndarray) -> np.ndarray:
+        return self.origin + self.units * x
+
     def _call(self, x: np.ndarray) -> tuple[float, Any]:
         self.nfev += 1
         self.njev += self._paired
         try:
-            value, gradient = self._fun(x.copy(), *self.args), None
+            value, gradient = self._fun(self._given(x), *self.args), None
         except OverflowError:  # `math` raises where NumPy gives infinity
             return math.inf, None
         if self._paired:

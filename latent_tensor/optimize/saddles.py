@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from latent_tensor.optimize.convention import (
 from latent_tensor.optimize.curvature import MOST_PRODUCTS, krylov_spectrum, whole_spectrum
 from latent_tensor.optimize.descent import descend, stalled, verdict
 from latent_tensor.optimize.objective import Function, Objective, Point
+from latent_tensor.optimize.units import in_fitting_units
 
 _STEPS = np.outer(3.0 ** -np.arange(13), [1, -1]).ravel()  # tried along a line, in a point's size
 # Curvatures under these shares of the largest count as null, in one search each.
@@ -63,33 +65,48 @@ def third_order(
     check_extras(bounds, constraints, unknown)
     tol, maxiter = read_limits(tol, maxiter)
     objective, rng = Objective(fun, args, jac, hess, hessp), as_generator(random_state)
-    iterations, n_escapes, n_blocked = Iterations(callback), 0, 0
+    iterations = Iterations(callback, objective.restore)
+    escapes: list[bool] = []
+    search = partial(_search, objective, tol, maxiter, iterations, rng, escapes)
     with np.errstate(all="ignore"):  # trial steps may leave the function's domain
-        start = starting_point(objective, x0)
-        point, status = descend(objective.at, start, tol, maxiter, iterations)
-        settled = False
-        while status is Status.CONVERGED:
-            status = verdict(objective.at, point, tol, objective.precision)
-            n_blocked = n_blocked + 1 if status is Status.BLOCKED else 0
-            if settled or n_blocked > _MOST_BLOCKED:
-                break
-            stall, lower = point, _escape(objective, point, start, tol, rng)
-            if lower is stall:
-                break
-            if lower.value == -math.inf or iterations.count >= maxiter:
-                status = Status.UNBOUNDED if lower.value == -math.inf else Status.EXHAUSTED
-            elif iterations.stops_at(lower):
-                point, status = lower, Status.STOPPED
-            else:
-                step = float(np.linalg.norm(lower.x - stall.x))
-                point, status = descend(objective.at, lower, tol, maxiter, iterations, step)
-                # Where the least value is 0, every gain is large beside the value itself.
-                slight = stall.value - point.value <= tol**2 * (start.value - point.value)
-                settled = slight or stalled(stall, point, start, tol)
-                n_escapes += not settled
-    result = as_result(point, status, objective, iterations.count)
-    result.n_escapes = n_escapes
+        point, status = in_fitting_units(search, objective, starting_point(objective, x0), tol)
+        result = as_result(point, status, objective, iterations.count)
+    result.n_escapes = sum(escapes)
     return result
+
+
+def _search(
+    objective: Objective,
+    tol: float,
+    maxiter: int,
+    iterations: Iterations,
+    rng: np.random.Generator,
+    escapes: list[bool],
+    start: Point,
+) -> tuple[Point, Status]:
+    """Descend and escape in turn, and add to `escapes` whether each try led on."""
+    point, status = descend(objective.at, start, tol, maxiter, iterations)
+    settled, n_blocked = False, 0
+    while status is Status.CONVERGED:
+        status = verdict(objective.at, point, tol, objective.precision)
+        n_blocked = n_blocked + 1 if status is Status.BLOCKED else 0
+        if settled or n_blocked > _MOST_BLOCKED:
+            break
+        stall, lower = point, _escape(objective, point, start, tol, rng)
+        if lower is stall:
+            break
+        if lower.value == -math.inf or iterations.count >= maxiter:
+            status = Status.UNBOUNDED if lower.value == -math.inf else Status.EXHAUSTED
+        elif iterations.stops_at(lower):
+            point, status = lower, Status.STOPPED
+        else:
+            step = float(np.linalg.norm(lower.x - stall.x))
+            point, status = descend(objective.at, lower, tol, maxiter, iterations, step)
+            # Where the least value is 0, every gain is large beside the value itself.
+            slight = stall.value - point.value <= tol**2 * (start.value - point.value)
+            settled = slight or stalled(stall, point, start, tol)
+            escapes.append(not settled)
+    return point, status
 
 
 def _escape(

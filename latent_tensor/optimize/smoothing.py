@@ -20,11 +20,8 @@ MOST_STEIN_DIMENSIONS = 1000  # where its samples take 64 MB
 _MOST_RUGGED_DIMENSIONS = 100  # beyond which a caller's gradient is always preferred
 # width²·Var ∇f / Var f is about the degree of f as a polynomial over the Gaussian.
 _RUGGED_DEGREE = 6
-_STAGE_TOL, _STAGE_STEPS, _STEIN_STEPS = (
-    1e-3,
-    30,
-    12,
-)  # a stage only has to stay in the next's basin
+# A stage only has to stay in the next's basin.
+_STAGE_TOL, _STAGE_STEPS, _STEIN_STEPS = 1e-3, 30, 12
 
 
 def sampled_minimum(

@@ -82,6 +82,25 @@ def test_nan_and_overflow_are_walls(method):
     assert not method(np.sqrt, 2).success
 
 
+@pytest.mark.parametrize(("units", "centre"), [(1e-6, 0), (1e-9, 0), ([1e6, 1e-6], 0), (1, 1e6)])
+@pytest.mark.parametrize("jac", [True, None])
+def test_success_means_the_minimum_in_any_units(method, units, centre, jac):
+    def fun(x):
+        y = (x - centre) / units
+        return (1 + rosen(y), rosen_der(y) / units) if jac else 1 + rosen(y)
+
+    places = []
+    result = method(fun, centre + np.multiply(units, START), jac=jac, callback=places.append)
+    assert result.success and result.fun == (fun(result.x)[0] if jac else fun(result.x))
+    assert (np.array([result.x, places[-1]]) - centre) / units == pytest.approx(1, abs=0.05)
+    assert result.fun == pytest.approx(1, abs=1e-7)
+    assert not jac or result.jac == pytest.approx(fun(result.x)[1])
+
+
+def test_a_start_a_million_units_away_is_no_excuse(method):
+    assert method(lambda x: rosen(1e6 * x), [1, 1]).fun < 1e-9
+
+
 def test_a_wrong_gradient_is_no_success(method):
     result = method(rosen, START, jac=lambda x: -rosen_der(x))
     assert result.nfev < 5000

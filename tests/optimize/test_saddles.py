@@ -46,6 +46,23 @@ def test_the_units_and_the_offset_of_the_function_do_not_matter(scale, offset, j
     assert fun(third_order(changed, np.zeros(4), jac=jac).x)[0] < 0.9999 * MONKEY_MINIMUM
 
 
+@pytest.mark.parametrize("unit", [1e-9, 1e-6, 1e6])
+@pytest.mark.parametrize("given", [None, "hess", "hessp"])
+def test_it_leaves_the_saddle_in_any_units(unit, given):
+    fun, hess, _ = monkey(5)
+    second = {
+        "hess": lambda x: hess(x / unit) / unit**2,
+        "hessp": lambda x, u: hess(x / unit) @ u / unit**2,
+    }
+    result = third_order(
+        lambda x: (1 + fun(x / unit)[0], fun(x / unit)[1] / unit),
+        np.zeros(5),
+        jac=True,
+        **({given: second[given]} if given else {}),
+    )
+    assert result.success and result.fun == pytest.approx(1 + MONKEY_MINIMUM)
+
+
 @pytest.mark.parametrize("size", [200, 1000])
 def test_power_steps_find_the_one_cubic_direction_of_a_large_null_space(size):
     """A random null direction gains less than the rounding of the value."""
