@@ -158,3 +158,10 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(ValueError, match="labels into text"):
         lt.POMDP.from_tables(tables, states=[object(), object()]).write_pomdp(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_damaged_comment_or_count_is_named_before_anything_is_allocated(read):
+    with pytest.raises(ValueError, match="comment does not fit"):
+        read(HEAD + BODY + '# latent_tensor: {"arrays": {"x": [["a"], "U1000000"]}}')
+    with pytest.raises(ValueError, match=r"model\.pomdp"):
+        read(HEAD.replace("x y z", "+-3"))

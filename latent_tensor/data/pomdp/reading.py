@@ -2,6 +2,7 @@
 
 import math
 import pathlib
+import re
 from typing import Any, NoReturn
 
 import numpy as np
@@ -89,8 +90,8 @@ def _read_header(tokens: Tokens) -> dict[str, Any]:
 
 def _read_names(tokens: Tokens, kind: str) -> pd.Index:
     words = tokens.until_keyword()
-    counted = len(words) == 1 and words[0].lstrip("+-").replace(".", "").isdecimal()
-    size = float(words[0]) if counted and words[0].count(".") < 2 else len(words)
+    counted = len(words) == 1 and re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)", words[0])
+    size = float(words[0]) if counted else len(words)
     if not 1 <= size <= MAX_NAMES or size % 1:
         tokens.fail(f"'{kind}:' needs names, or a count from 1 to the limit of {MAX_NAMES:,}")
     if "*" in words or len(set(words)) < len(words):

@@ -88,6 +88,8 @@ class Tables:
             fits = rows.shape == self.transitions.shape and rows.dtype.kind == "i"
             if not (fits and values.shape[1:] == (self.n_observations,)):
                 raise ValueError("The payoffs disagree with the tables in shape.")
+            if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+                raise ValueError("The payoffs must be finite numbers.")
             if not 0 <= rows.min() <= rows.max() < len(values):
                 raise ValueError("The payoffs name rows that they lack.")
         return replace(

@@ -32,9 +32,15 @@ def read_extras(comments: list[str]) -> tuple[float, dict[str, pd.Index]]:
     """The rewards' noise, and the labels that the format does not allow as names."""
     marked = (json.loads(x.removeprefix(_MARK)) for x in comments if x.startswith(_MARK))
     extras: dict[str, Any] = next(marked, {})
-    arrays = {key: np.array(*stored) for key, stored in extras.get("arrays", {}).items()}
+    arrays = {key: _array(*stored) for key, stored in extras.get("arrays", {}).items()}
     labels = {x: restore_labels(extras[x], arrays) for x in Labels._fields if x in extras}
     return as_tolerance(extras.get("noise", 0.0)), labels
+
+
+def _array(items: list[float], dtype: str) -> np.ndarray:
+    if np.dtype(dtype).kind not in "biuf":  # any other may ask for gigabytes an item
+        raise TypeError(f"Arrays of labels hold numbers, not {dtype!r:.40}.")
+    return np.array(items, dtype)
 
 
 def _lines(tables: Tables, labels: Labels, discount: float) -> Iterator[str]:
