@@ -68,14 +68,13 @@ def update(model: Arrays, belief: np.ndarray, a: int, o: int, out: np.ndarray) -
 
 
 @kernel
-def track(model: Arrays, actions: np.ndarray, observations: np.ndarray, beliefs: np.ndarray) -> int:
-    """Fill beliefs (episodes, steps + 1, S) from the first of each. Count impossible steps."""
-    n_impossible = 0
+def track(
+    model: Arrays, actions: np.ndarray, observations: np.ndarray, beliefs: np.ndarray
+) -> None:
+    """Fill beliefs (episodes, steps + 1, S) from the first of each."""
     for e in range(len(actions)):
         for t in range(actions.shape[1]):
-            a, o = actions[e, t], observations[e, t]
-            n_impossible += not update(model, beliefs[e, t], a, o, beliefs[e, t + 1])
-    return n_impossible
+            update(model, beliefs[e, t], actions[e, t], observations[e, t], beliefs[e, t + 1])
 
 
 @regrouping_kernel

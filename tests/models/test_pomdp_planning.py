@@ -1,5 +1,6 @@
 import os
 import pickle
+import runpy
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -161,6 +162,27 @@ def test_the_memoryless_policy_beats_a_grid_and_keeps_its_floor(seed):
     assert policy.min(axis=None) >= floor
     grid = product(np.linspace(floor, 1 - floor, 11), repeat=2)
     assert reward > max(chain_reward(model, np.c_[p, 1 - np.array(p)]) for p in grid) - 1e-5
+
+
+@pytest.mark.parametrize("penalty", [1e6, 1e9])
+def test_a_forbidden_action_leaves_the_memoryless_policy_as_good(ring, penalty):
+    start, moves, seen = ring.tables_.dynamics
+    paid = np.r_[ring.rewards_, np.full((1, 3), -penalty)]
+    wider = lt.POMDP.from_tables((start, moves[[0, 1, 0]], seen[[0, 1, 0]], paid))
+    best = ring.average_reward(ring.memoryless_policy())
+    assert wider.average_reward(wider.memoryless_policy()) == pytest.approx(best, abs=1e-4)
+
+
+def test_a_discount_near_1_is_planned_and_evaluated_closely():
+    model = random_model(0, discount=1 - 1e-6)
+    value, error = model.evaluate(plan := model.plan(16), 4)
+    assert value == pytest.approx(plan.value(), rel=0.01) and error < 0.01 * abs(value)
+
+
+def test_the_recipe_plans_as_well_on_the_learnt_model_as_on_the_true_one():
+    names = runpy.run_path(Path(__file__).parents[2] / "models/pomdp/recipe.py")
+    at_random = names["truth"].average_reward() / (1 - names["truth"].discount)
+    assert names["learnt"].value - at_random > 0.9 * (names["best"].value - at_random) > 0
 
 
 def test_the_best_memoryless_policy_may_be_random():

@@ -3,7 +3,6 @@
 import numbers
 import os
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -23,7 +22,7 @@ from latent_tensor.models.pomdp.beliefs import code_of, updated
 from latent_tensor.models.pomdp.environment import Environment
 from latent_tensor.models.pomdp.learning.fitting import learn, read_steps
 from latent_tensor.models.pomdp.memoryless import as_policy, average_reward, memoryless_policy
-from latent_tensor.models.pomdp.plans import N_EPISODES, Estimate, Plan, evaluate
+from latent_tensor.models.pomdp.plans import Estimate, Plan, evaluate
 from latent_tensor.models.pomdp.point_based import N_BELIEFS, point_based
 from latent_tensor.models.progress import progress_bar
 
@@ -138,12 +137,11 @@ class POMDP(MomentModel):
         (tables, labels), n_beliefs = self._parts(), as_count(n_beliefs, "n_beliefs")
         rng = as_generator(self.random_state)
         with open_cpu(self.n_jobs) as device, progress_bar("Plan", self.progress) as bar:
-            plan = point_based(tables, self._discount(), n_beliefs, rng, device, bar.update)
-        return replace(plan, labels=labels)
+            return point_based(tables, labels, self._discount(), n_beliefs, rng, device, bar.update)
 
-    def evaluate(self, plan: Plan, n_episodes: int = N_EPISODES) -> Estimate:
+    def evaluate(self, plan: Plan, n_episodes: int | None = None) -> Estimate:
         """The discounted value here of a plan, which keeps its beliefs in its own model."""
-        (tables, labels), n_episodes = self._parts(), as_count(n_episodes, "n_episodes", 2, 10**8)
+        tables, labels = self._parts()
         if not isinstance(plan, Plan):
             raise TypeError("evaluate takes a plan. For a memoryless policy, use average_reward.")
         rng = as_generator(self.random_state)
@@ -153,7 +151,8 @@ class POMDP(MomentModel):
     def memoryless_policy(self, floor: float = 0.0) -> pd.DataFrame:
         """P(action | last observation) for the most average reward, with no entry below `floor`."""
         tables, labels = self._parts()
-        policy = memoryless_policy(tables, floor, rng=as_generator(self.random_state))
+        rng = as_generator(self.random_state)
+        policy = memoryless_policy(tables, floor, n_starts=None, rng=rng)
         return pd.DataFrame(policy, labels.observations, labels.actions)
 
     def average_reward(self, policy: Any = None) -> float:

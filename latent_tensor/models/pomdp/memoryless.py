@@ -10,7 +10,8 @@ from latent_tensor.kernels.memoryless import ascend, assess
 from latent_tensor.kernels.runtime import read_only
 from latent_tensor.models.pomdp.beliefs import code_of
 
-N_STARTS = 8
+N_STARTS, _MOST_STARTS = 8, 128
+_WORK = 2**23  # the operations of one step from every start, where the size sets their number
 MAX_NODES = 4096  # each step solves a dense system of this size
 # The average reward is the limit of (1 − γ) V, in periodic and reducible chains too. Here the
 # bias of stopping short and the rounding balance.
@@ -30,19 +31,22 @@ def memoryless_policy(
     floor: float = 0.0,
     *,
     discount: float = 1.0,
-    n_starts: int = N_STARTS,
+    n_starts: int | None = N_STARTS,
     rng: np.random.Generator | None = None,
 ) -> np.ndarray:
     """The best local maximum of `average_reward`, from the uniform policy and random ones.
 
     Args:
         floor: The least probability of any action, at most 1 / A.
+        n_starts: None takes more the smaller the model.
     """
     shape = tables.n_observations, tables.n_actions
     if not 0 <= floor <= 1 / shape[1]:
         raise ValueError(f"floor must be from 0 to 1 / {shape[1]} actions, not {floor!r}.")
-    rewards = (tables.rewards - tables.rewards.min()) / (np.ptp(tables.rewards) or 1)
-    chain, discount = _chain(tables, rewards), min(discount, _NEARLY_ONE)
+    chain, discount = _chain(tables, _scaled(tables.rewards)), min(discount, _NEARLY_ONE)
+    if n_starts is None:
+        work = len(chain[0]) * (len(chain[0]) ** 2 + shape[0] * shape[1])
+        n_starts = min(max(_WORK // work, N_STARTS), _MOST_STARTS)
     starts = (rng or np.random.default_rng(0)).dirichlet(np.ones(shape[1]), (n_starts, shape[0]))
     starts[0] = 1 / shape[1]
     starts = floor + (1 - floor * shape[1]) * starts
@@ -67,6 +71,13 @@ def as_policy(policy: Any, labels: Labels) -> np.ndarray:
     elif policy is not None:
         raise ValueError(f"A memoryless policy is a table of (observations, actions) = {shape}.")
     return as_distributions(table, "policy")
+
+
+def _scaled(rewards: np.ndarray) -> np.ndarray:
+    """From 0 to 1, but for a huge penalty, beside which all other differences would vanish."""
+    best = rewards.max()
+    lowest = max(rewards.min(), best - 100 * (best - np.median(np.unique(rewards))))
+    return (rewards - lowest) / (best - lowest or 1)
 
 
 def _chain(tables: Tables, rewards: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -11,9 +11,10 @@ from latent_tensor.data.pomdp.paths import Path
 from latent_tensor.data.pomdp.tables import Labels, Tables
 from latent_tensor.kernels import walks
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.linalg.arguments import as_count
 from latent_tensor.models.pomdp.beliefs import as_belief, updated
 
-N_EPISODES = 4000
+_N_EPISODES, _ALL_STEPS = 4000, 5 * 10**6  # the most by default
 _TAIL = 1e-5  # the share of the discounted weight that falls after a simulated episode's end
 _BLOCK_CELLS, _BLOCK_EPISODES = 2**20, 250
 _MAX_STEPS = 10**5
@@ -88,18 +89,20 @@ class Estimate(NamedTuple):
 def evaluate(
     world: Tables,
     plan: Plan,
-    labels: Labels | None = None,
-    discount: float | None = None,
-    n_episodes: int = N_EPISODES,
-    rng: np.random.Generator | None = None,
-    device: Cpu | None = None,
+    labels: Labels,
+    discount: float,
+    n_episodes: int | None,
+    rng: np.random.Generator,
+    device: Cpu,
 ) -> Estimate:
-    """Simulate a plan in `world`. Labels default to the codes, and the discount to the plan's.
+    """Simulate a plan in `world`. By default, long episodes are fewer: each averages more steps.
 
     Each step counts its expected reward given the history, which varies far less than the reward.
     """
-    codes = plan.translation(labels or Labels.of(world))
-    weights = _weights(plan.discount if discount is None else discount)
+    codes, weights = plan.translation(labels), _weights(discount)
+    if n_episodes is None:
+        n_episodes = min(_N_EPISODES, _ALL_STEPS // len(weights))
+    n_episodes = as_count(n_episodes, "n_episodes", 2, 10**8)
     size = max(1, min(_BLOCK_EPISODES, _BLOCK_CELLS // (len(weights) * world.n_states)))
     sizes = np.diff([*range(0, n_episodes, size), n_episodes]).tolist()
 
@@ -108,16 +111,17 @@ def evaluate(
         beliefs = path.beliefs(world)[:, :-1]
         return np.einsum("ets,ets->et", beliefs, world.rewards[path.actions]) @ weights
 
-    blocks = zip(sizes, (rng or np.random.default_rng(0)).spawn(len(sizes)), strict=True)
-    returns = np.concatenate((device or Cpu()).map(play, blocks))
+    blocks = zip(sizes, rng.spawn(len(sizes)), strict=True)
+    returns = np.concatenate(device.map(play, blocks))
     return Estimate(float(returns.mean()), float(returns.std(ddof=1)) / math.sqrt(n_episodes))
 
 
 def _weights(discount: float) -> np.ndarray:
-    """γᵗ, with the last step standing for all later ones."""
+    """γᵗ, with the mean of the second half standing for all later ones."""
     if discount >= 1:
         raise ValueError("A discounted value needs a discount below 1. Use set_params.")
     n_steps = 1 + math.ceil(math.log(_TAIL) / math.log(max(discount, _TAIL)))
     weights = discount ** np.arange(min(n_steps, _MAX_STEPS), dtype=float)
-    weights[-1] /= 1 - discount
+    late = weights[len(weights) // 2 :]
+    late += discount ** len(weights) / (1 - discount) / len(late)
     return weights

@@ -35,21 +35,21 @@ _BLOCK_WORK = 2**24
 
 def point_based(
     tables: Tables,
+    labels: Labels,
     discount: float,
-    n_beliefs: int = N_BELIEFS,
-    rng: np.random.Generator | None = None,
-    device: Cpu | None = None,
-    tick: Callable[[], object] = lambda: None,
+    n_beliefs: int,
+    rng: np.random.Generator,
+    device: Cpu,
+    tick: Callable[[], object],
 ) -> Plan:
     """Plan from the start belief, on a set of beliefs that doubles up to `n_beliefs`."""
     if not 0 <= discount < 1:
         raise ValueError(f"Planning on beliefs needs a discount below 1, not {discount!r}.")
     widest = max(n_beliefs, 10 * tables.n_states, tables.n_observations)
     check_cells((n_beliefs + tables.n_actions, 4 * widest), "The work space of the planner")
-    rng, span = rng or np.random.default_rng(0), np.ptp(tables.rewards) or 1
-    middle = np.median(tables.rewards)
+    span, middle = np.ptp(tables.rewards) or 1, np.median(tables.rewards)
     with single_threaded_blas():
-        search = _Search(tables, (tables.rewards - middle) / span, float(discount), device or Cpu())
+        search = _Search(tables, (tables.rewards - middle) / span, discount, device)
         far = far_apart(tables, search.moves, n_beliefs // _FAR)
         for halvings in range(max(0, math.ceil(math.log2(n_beliefs / _FIRST_BELIEFS))), -1, -1):
             size = n_beliefs >> halvings
@@ -60,7 +60,7 @@ def point_based(
                     break
         vectors, choices = search.close()
     vectors = span * vectors + middle / (1 - discount)
-    return Plan(tables, Labels.of(tables), discount, vectors, choices)
+    return Plan(tables, labels, discount, vectors, choices)
 
 
 class _Search:
@@ -104,7 +104,9 @@ class _Search:
         actions, backed, wired = self._back_up()
         swept = backed
         for _ in range(self.horizon):
-            swept = backups.follow(self.model, self.discount, wired, swept)
+            previous, swept = swept, backups.follow(self.model, self.discount, wired, swept)
+        # What every node gained in the last sweep, it would gain, discounted, in all later ones.
+        swept += max((swept - previous).min(), 0) * self.discount / (1 - self.discount)
         vectors = np.vstack([swept, backed, self.vectors])
         offers = _distinct(np.rint(vectors / (_SETTLED * self.spread)))
         scores = self.beliefs @ vectors[offers].T
