@@ -55,6 +55,8 @@ class DensityScore(Score):
         self, rows: np.ndarray, weights: np.ndarray, scale: np.ndarray, order: int, v: np.ndarray
     ) -> np.ndarray:
         """Σ y Sₘ(I, v, …, v), from the series in t of ∇p(x + t v) / p(x)."""
+        if order > 1 and not v.any():  # differences would give their rounding, in any units
+            return np.zeros(len(v))
         step = _STEP / (np.linalg.norm(v / scale) or 1)
         places = np.arange(-3.0, 4) if order > 1 else np.zeros(1)
         gradients = [self._slopes(rows + place * step * v, scale) for place in places]

@@ -62,7 +62,7 @@ def test_the_quick_moments_equal_those_of_the_public_scores():
     )
     basis = np.linalg.qr(X[:6, :3])[0]
     assert quick.second == pytest.approx(slow.second, abs=1e-5)
-    assert quick.slice(X[0]) == pytest.approx(slow.slice(X[0]), abs=1e-5)
+    assert quick.matrix(X[0]) == pytest.approx(slow.matrix(X[0]), abs=1e-5)
     for order in (3, 4):
         assert quick.fibres(basis, order) == pytest.approx(slow.fibres(basis, order), abs=1e-5)
 
@@ -231,6 +231,7 @@ def test_constant_data_give_the_mean():
         ({"task": "classification"}, Y, "continuous"),
         ({}, Y.round(), "classes or quantities"),
         ({}, np.arange(1500) % 100, "classes or quantities"),
+        ({}, Y.astype(str), "Convert it to numbers"),
         ({}, Y[1:], "1,500 samples"),
         ({}, np.r_[np.nan, Y[1:]], "NaN"),
         ({}, ["a"] * 1500, "1 class"),

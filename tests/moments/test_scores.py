@@ -111,3 +111,14 @@ def test_a_fitted_mixture_of_any_kind_gives_its_scores(kind, given, full):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_a_density_s_moments_are_right_in_any_units(scale):
+    x = scale * np.random.default_rng(0).standard_normal((50, 3))
+    given = DensityScore(lambda points: ((points / scale) ** 2).sum(axis=1) / -2)
+    found, wanted = (
+        score.cross_moment(x, x[:, 0], 4).to_dense() * scale**3
+        for score in (given, GaussianScore(np.zeros(3), scale**2))
+    )
+    assert found == pytest.approx(wanted, abs=1e-4)

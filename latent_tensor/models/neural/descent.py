@@ -13,7 +13,7 @@ from latent_tensor.models.neural.curvature import Chart, Curvature
 from latent_tensor.models.neural.problem import Net, Problem
 
 _STEPS = 20  # between two looks at the curvature
-_COUPLED_STEPS = 5  # that gain as much, from the whole curvature
+_COUPLED_STEPS = 3  # that gain as much, from the whole curvature
 _LEAST_NOISE = 1e-6  # a variance, above what float32 resolves
 _FIRST_SHARE = 1e-3
 _MUCH, _MARGIN = 0.1, 2  # unexplained variance that is checked against neighbours, and its leeway

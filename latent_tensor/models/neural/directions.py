@@ -41,7 +41,7 @@ class Moments:
         self.rest -= (z @ self.rest / len(target)) @ z
         self.noise = float(self.rest @ self.rest) / len(target) + 1e-12
 
-    def slice(self, vector: np.ndarray) -> np.ndarray:
+    def matrix(self, vector: np.ndarray) -> np.ndarray:
         """T₃(I, I, v)."""
         return self._outer(self.rest * (vector.astype(self.z.dtype) @ self.z))
 
@@ -81,7 +81,7 @@ class ScoreMoments(Moments):
         self.second = cross_moment(target, 2).to_dense()
         self._higher = {order: cross_moment(self.rest, order) for order in (3, 4)}
 
-    def slice(self, vector: np.ndarray) -> np.ndarray:
+    def matrix(self, vector: np.ndarray) -> np.ndarray:
         eye = np.eye(len(vector))
         return self._higher[3].contract([eye, eye, np.outer(vector, np.ones(len(eye)))], 0)
 
@@ -137,7 +137,7 @@ def _span(moments: list[Moments], firsts: np.ndarray, count: int) -> np.ndarray:
         return np.eye(size)
     even = sum(each.second @ each.second for each in moments) + size / n_samples * firsts.T @ firsts
     odd = (
-        each.slice(first) / each.noise**0.5 for each, first in zip(moments, firsts, strict=False)
+        each.matrix(first) / each.noise**0.5 for each, first in zip(moments, firsts, strict=False)
     )
     basis = np.linalg.eigh(even + sum(x @ x for x in odd))[1][:, -count:]
     for _ in range(_SPAN_STEPS):

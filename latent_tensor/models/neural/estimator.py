@@ -118,7 +118,7 @@ class TwoLayerNetwork(MomentModel):
                 problem = space.problem(
                     kept, wanted, unit.kind, cpu, lambda: (bar.update(), next(passes))
                 )
-                moment = self.density and space.cross_moment(self.density, kept)
+                moment = space.cross_moment(self.density, kept) if self.density else None
                 state = learn(problem, k, refine, moment, rng)
                 if not may_repeat or not (misfits := find_misfits(problem, state)).any():
                     break

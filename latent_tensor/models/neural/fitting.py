@@ -89,7 +89,8 @@ def polish(
         state = starting(problem, _plain(some, start(k)))
     else:
         state = _search(some, start(_with_spares(k)), k, rng)
-        state = replace(state, net=without_skip(some, state.net))
+        net = (without_skip if problem.are_classes else _plain)(some, state.net)
+        state = replace(state, net=net)
     return descend(problem, state, 20, _FINE)
 
 

@@ -14,7 +14,8 @@ from latent_tensor.tensors.format import check_cells
 
 TASKS = "auto", "regression", "classification"
 MAX_OUTPUTS = 2048
-# More whole numbers than the first, with fewer samples each than the second, are no classes.
+_NUMBERS = "integer", "floating", "mixed-integer-float", "decimal", "complex"
+# More values than the first, with fewer samples each than the second, are no classes.
 _FEW_CODES, _LEAST_CLASS = 32, 4
 
 
@@ -76,14 +77,19 @@ def _are_labels(values: np.ndarray) -> bool:
     """Ratings, counts and numbered classes look alike in any type, so those are refused."""
     if values.size > len(values):
         return False
-    kind = pd.api.types.infer_dtype(values.ravel())
-    if kind not in ("integer", "floating", "mixed-integer-float", "decimal", "complex"):
+    count = len(pd.unique(values.ravel()))
+    may_be_classes = count <= min(MAX_OUTPUTS, max(_FEW_CODES, len(values) / _LEAST_CLASS))
+    if pd.api.types.infer_dtype(values.ravel()) not in _NUMBERS:
+        if not may_be_classes:
+            raise ValueError(
+                f"y is not numeric, but {count:,} different values are many for classes. Convert "
+                'it to numbers, or give task="classification".'
+            )
         return True
-    numbers = check_array(values, dtype=float, ensure_2d=False, input_name="y").ravel()
+    numbers = check_array(values, dtype=float, ensure_2d=False, input_name="y")
     if (numbers != numbers.round()).any():
         return False
-    count = len(pd.unique(numbers))
-    if 2 < count <= min(MAX_OUTPUTS, max(_FEW_CODES, len(numbers) / _LEAST_CLASS)):
+    if count > 2 and may_be_classes:
         raise ValueError(
             f"y holds {count:,} different whole numbers, which may be classes or quantities. Give "
             'task="classification" for classes, or task="regression" for counts and ratings.'
