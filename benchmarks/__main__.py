@@ -134,6 +134,7 @@ CASES = {
     "agent": agent.ordinary,
     "agent-aliased": agent.aliased,
     "agent-starts": agent.starts,
+    "agent-tuning": agent.tuning,
     "agent-gymnasium": agent.gymnasium_tasks,
     "pomdp-rate": pomdp_learning.rate,
     "pomdp-classics": pomdp_learning.classics,

@@ -1,13 +1,15 @@
 """SM-UCRL against learners that take observations for states.
 
-Seeds 0 to 29 draw the models and are all reported; the plot shows the first ten. The peers are
-tuned on each family's seeds 100 to 119, for the same number of steps.
+Seeds from 0 draw the models and are all reported: 30 of the ordinary family, where leads are small,
+and 10 of the aliased. Plots show the first ten. The peers are tuned on each family's seeds 100 to
+159, for the same number of steps.
 
 Regret is the expectation of t·best − Σ rewards, a sum whose noise would hide it. It is summed from
 each step's V(state, observation) − Q(state, action) under the best memoryless policy, and so is the
 lead in reward, alike for all learners. That is still too noisy for a curve where the policy is
 stochastic and near the best, so SM-UCRL's own regret is summed from the average reward of each
-epoch's policy. "Reward a step" is as paid.
+epoch's policy. "Reward a step" is as paid. A learner that never settles remembers through its own
+table, so its regret can be negative.
 
 Leads are skewed, as a peer now and then keeps a wrong action for good. So their mean has a BCa
 bootstrap interval, and their median an exact two-sided sign test.
@@ -22,14 +24,14 @@ import numpy as np
 from scipy import stats
 
 import latent_tensor as lt
-from benchmarks.agent_peers import PEERS, as_world
+from benchmarks.agent_peers import PEERS, TUNED, as_world
 from benchmarks.timing import timed
 from latent_tensor.data.pomdp.tables import Tables
 from latent_tensor.models.pomdp.agent.epochs import Epochs
 from latent_tensor.models.pomdp.agent.optimism import policy_values
 from latent_tensor.models.pomdp.memoryless import average_reward, memoryless_policy
 
-N_STEPS, SEEDS, TUNING_SEEDS = 200_000, range(30), range(100, 120)
+N_STEPS, SEEDS, TUNING_SEEDS = 200_000, range(30), range(100, 160)
 _NEARLY_ONE = 1 - 1e-8
 _LEADS = "mean lead", "median lead", "seeds ahead", "sign test p"
 
@@ -54,6 +56,9 @@ def aliased_model(seed):
     seen = 0.9 * np.eye(2)[looks] + 0.1 * rng.dirichlet(np.ones(2), 4)
     rewards = np.where(right, rng.uniform(0.5, 1, (3, 4)), rng.uniform(0, 0.25, (3, 4)))
     return Tables(np.full(4, 0.25), moves, np.array([seen] * 3), rewards, 0.1)
+
+
+FAMILIES = {"ordinary": ordinary_model, "aliased": aliased_model}
 
 
 class Judge:
@@ -109,28 +114,38 @@ def peer(name, settings, tables, seed):
     return PEERS[name][0](as_world(tables), N_STEPS, np.random.default_rng(seed), *settings)
 
 
-def tuned(name, family):
+def descend(name, judges, settings):
     """Try every rung of each ladder in turn, until none lowers the regret in all."""
-    judges, (_, ladders, starts) = {s: Judge(family(s)) for s in TUNING_SEEDS}, PEERS[name]
     totals = {}
 
     def offer(settings):
-        """A setting is dropped once it has passed the best."""
+        """A setting is dropped once it has passed the best. Regret may be negative."""
         least, total = min(totals.values(), default=np.inf), 0
         for seed, judge in judges.items():
-            if total < least and settings not in totals:
+            if total < abs(least) and settings not in totals:
                 total += judge.losses(peer(name, settings, judge.tables, seed)[1]).sum()
         totals.setdefault(settings, total)
 
-    for settings in starts:
-        offer(settings)
+    offer(settings)
     n_tried = 0
     while n_tried < (n_tried := len(totals)):
-        for axis, ladder in enumerate(ladders.values()):
+        for axis, ladder in enumerate(PEERS[name][1].values()):
             best = min(totals, key=totals.get)
             for rung in ladder:
                 offer((*best[:axis], rung, *best[axis + 1 :]))
-    return dict(zip(ladders, min(totals, key=totals.get), strict=True))
+    best = min(totals, key=totals.get)
+    return best, totals[best] / len(judges)
+
+
+def tuning(options):
+    """Takes minutes. `TUNED` holds the best row of each family and peer."""
+    for family_name, family in FAMILIES.items():
+        judges = {seed: Judge(family(seed)) for seed in TUNING_SEEDS}
+        for name, (_, ladders, starts) in PEERS.items():
+            for start in (*starts, TUNED[family_name][name]):
+                best, regret = descend(name, judges, start)
+                row = {"family": family_name, "peer": name, "mean regret": regret}
+                yield row | {"settings": str(dict(zip(ladders, best, strict=True)))}
 
 
 def lead(differences):
@@ -192,21 +207,19 @@ def _race(family, learners, seeds, picture=None):
         ax.figure.savefig(picture, dpi=80)
 
 
-def _against_peers(family, name, options):
+def _against_peers(name, seeds, options):
     learners = {"SM-UCRL": ours}
-    for each in PEERS:
-        print(f"{each}: {(settings := tuned(each, family))}")
-        learners[each] = partial(peer, each, tuple(settings.values()))
+    learners |= {each: partial(peer, each, settings) for each, settings in TUNED[name].items()}
     picture = options.pictures and Path(options.pictures) / f"regret-{name}.png"
-    yield from _race(family, learners, SEEDS, picture)
+    yield from _race(FAMILIES[name], learners, seeds, picture)
 
 
 def ordinary(options):
-    yield from _against_peers(ordinary_model, "ordinary", options)
+    yield from _against_peers("ordinary", SEEDS, options)
 
 
 def aliased(options):
-    yield from _against_peers(aliased_model, "aliased", options)
+    yield from _against_peers("aliased", SEEDS[:10], options)
 
 
 def _from_random_starts(tables, seed):
@@ -229,9 +242,9 @@ def starts(options):
         "random starts and EM": _from_random_starts,
         "moments alone": partial(ours, refine=False),
     }
-    for family in ordinary_model, aliased_model:
+    for name, family in FAMILIES.items():
         for row in _race(family, learners, SEEDS[:10]):
-            yield {"family": family.__name__.removesuffix("_model")} | row
+            yield {"family": name} | row
 
 
 def gymnasium_tasks(options):

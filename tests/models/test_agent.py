@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import latent_tensor as lt
+from benchmarks.pomdp_learning import table_error
 from latent_tensor.data.pomdp.tables import Tables
 from latent_tensor.models.pomdp.agent import playing
 from latent_tensor.models.pomdp.agent.estimation import Estimate
@@ -190,15 +192,17 @@ def test_the_plot_draws_the_mean_regret_of_each_learner():
 
 @pytest.mark.filterwarnings("ignore:.*above sampling noise")
 def test_moments_alone_find_the_model_and_a_good_policy():
-    truth = lt.POMDP.from_tables(lt.datasets.make_pomdp(2, 2, 4, n_steps=1).tables)
-    agent = lt.SpectralAgent(2, refine=False)
-    small, large = (
-        abs(np.sort(agent.fit(truth.environment(), n).model_.rewards_) - np.sort(truth.rewards_))
-        for n in (3000, 60_000)
-    )
+    truth = lt.POMDP.from_tables(lt.datasets.make_pomdp(n_steps=1).tables)
+    agent = lt.SpectralAgent(3, refine=False)
+
+    def error(n_steps):
+        found = agent.fit(truth.environment(), n_steps).model_.tables_
+        seen = found.observations[..., agent.observations_.argsort()]
+        return table_error(truth.tables_, replace(found, observations=seen))
+
+    assert error(2000) > 2 * error(60_000)
     best = truth.average_reward(truth.memoryless_policy())
     assert best - truth.average_reward(agent.policy_) < 0.1 * (best - truth.average_reward())
-    assert large.mean() < small.mean() / 1.5
 
 
 @pytest.mark.parametrize("n_steps", [1, 600])

@@ -81,7 +81,7 @@ def test_expected_counts_equal_an_enumeration_of_paths():
 @pytest.mark.parametrize("refine", [False, True])
 def test_error_falls_as_the_root_of_the_sample_under_a_policy_that_looks(refine):
     def error(n):
-        runs = (WORLD.simulate(n, BIASED, random_state=seed) for seed in range(3))
+        runs = (WORLD.simulate(n, BIASED, random_state=seed) for seed in range(3 if refine else 6))
         return np.mean([table_error(TRUTH, noted(x, 3, refine)[0].tables_) for x in runs])
 
     small, large = map(error, (3000, 48_000) if refine else (10_000, 160_000))
@@ -97,6 +97,13 @@ def test_rounding_keeps_the_mean_of_skewed_rewards_in_any_group():
     errors = symbols.levels[0, symbols.rewards] - rewards
     assert abs(np.bincount(groups, errors) / np.bincount(groups)).max() < 0.01
     assert errors.var() < 0.2 * rewards.var()
+
+
+def test_a_few_huge_rewards_do_not_blur_the_others():
+    rng = np.random.default_rng(0)
+    rewards = rng.normal(size=10_000) + 1e5 * (np.arange(10_000) < 3)
+    symbols = as_symbols(read_steps({"action": 0, "observation": 0, "reward": rewards}), rng)
+    assert (symbols.levels[0, symbols.rewards] - rewards).var() < 0.2
 
 
 def test_observations_depend_on_the_action_only_where_they_do():

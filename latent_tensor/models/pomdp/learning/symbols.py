@@ -1,7 +1,9 @@
 """Steps with their rewards as symbols too, and without the labels that never occur."""
 
+from bisect import insort
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from latent_tensor.models.pomdp.learning.steps import MISSING, RESET, Steps
 
 # Rounding to this many levels adds about a tenth to the variance of a Gaussian reward.
 MOST_LEVELS = 10
+_SWEEPS = 4
 
 
 @dataclass(frozen=True)
@@ -94,13 +97,27 @@ def as_symbols(steps: Steps, rng: np.random.Generator) -> Symbols:
 
 
 def _levels(rewards: np.ndarray) -> np.ndarray:
-    """The values themselves, or some as dense as the cube root of their density.
+    """The values themselves, or those among them between which rounding adds little variance.
 
-    That spacing adds the least variance, and spends a level on an outlier.
+    The interval that adds most is parted, and so on; then each level moves to its best place.
+    Outliers thus get levels of their own, and other rewards are not rounded to them.
     """
-    values = np.unique(rewards)
-    if len(values) <= MOST_LEVELS:
+    ordered = np.sort(rewards)
+    if len(values := ordered[np.append(True, np.diff(ordered) > 0)]) <= MOST_LEVELS:
         return values
-    scale = np.append(0, (np.diff(values) ** (2 / 3)).cumsum())
-    places = np.searchsorted(scale / scale[-1], np.linspace(0, 1, MOST_LEVELS))
-    return values[np.unique(places)]
+
+    @cache
+    def parted(low: float, high: float) -> tuple[float, float]:
+        """The variance added between two levels, and the third level that lowers it most."""
+        inner = ordered[ordered.searchsorted(low, "right") : ordered.searchsorted(high)]
+        if not len(inner):
+            return -1, low
+        place = min(int((below := high - inner).sum() / (high - low)), len(inner) - 1)
+        return (below * (inner - low)).sum(), inner[place]
+
+    levels = [values[0], values[-1]]
+    while len(levels) < MOST_LEVELS:
+        insort(levels, max(starmap(parted, pairwise(levels)))[1])
+    for i in [*range(1, MOST_LEVELS - 1)] * _SWEEPS:
+        levels[i] = parted(levels[i - 1], levels[i + 1])[1]
+    return np.array(levels)
