@@ -247,3 +247,10 @@ def test_bad_input_names_its_cause_and_leaves_no_model(options, y, cause):
 def test_the_first_format_still_opens():
     model = lt.load(Path(__file__).parents[1] / "storage/two_layer_network_v1.lt")
     assert model.score(X, np.where(Y > 0, "up", "down")) > 0.95
+
+
+def test_gentle_softplus_units_are_told_apart():
+    rng, planted = np.random.default_rng(0), make_two_layer(10_000, 20, 6, "softplus", bias=0)
+    weights = planted.components / np.linalg.norm(planted.components, axis=1, keepdims=True)
+    y = np.logaddexp(0, planted.data @ weights.T).sum(axis=1) + 0.03 * rng.normal(size=10_000)
+    assert cosines(planted, lt.TwoLayerNetwork(6, "softplus").fit(planted.data, y)).min() > 0.99

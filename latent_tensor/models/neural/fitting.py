@@ -7,6 +7,7 @@ import numpy as np
 
 from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.sample_panels import TILE
+from latent_tensor.models.neural.coupling import can_couple
 from latent_tensor.models.neural.descent import State, descend, objective, starting
 from latent_tensor.models.neural.directions import CrossMoment, find_directions
 from latent_tensor.models.neural.problem import Net, Problem
@@ -20,6 +21,8 @@ _SCARCE_DIRECTIONS = 12  # for a start from fewer samples, where more would be n
 _FINE_SWEEPS = 7  # of the search for biases, when no descent follows
 _CHANCE = 2.0  # a unit found in pure noise has less χ² than this for each of its weights
 _MAX_ROUNDS = 8
+# Around each pruning. Gentle units need more to part, and coupled descents stop once they have.
+_STAGES, _COUPLED_STAGES = 2, 6
 _ROUGH, _FINE = 0.1, 0.004  # tolerances of `descend`
 
 
@@ -105,10 +108,12 @@ def _with_spares(n_hidden: int) -> int:
 def _search(problem: Problem, net: Net, k: int, rng: np.random.Generator) -> State:
     """Prune to k units, and offer new ones from the residual's moments while that gains."""
 
+    n_stages = _COUPLED_STAGES if can_couple(problem, net) else _STAGES
+
     def settle(state: State) -> State:
-        state = descend(problem, state, 2, _ROUGH)
+        state = descend(problem, state, n_stages, _ROUGH)
         state = replace(state, net=prune(problem, state.net, k, state.decay))
-        return descend(problem, state, 2, _ROUGH)
+        return descend(problem, state, n_stages, _ROUGH)
 
     best = settle(starting(problem, net))
     for _ in range(_MAX_ROUNDS):
