@@ -1,7 +1,8 @@
 """Hidden Markov models beside hmmlearn, and what the moment start adds.
 
 hmmlearn uses one core, so its fits run two at a time. It gets the same symbols, states and prior,
-its faster implementation, and the best result of its run, which ends at `--hmm-limit`.
+its faster implementation, and the best result of its run, which ends at `--hmm-limit`. Where
+its best comes at the end of the run, it may still be gaining, and "times sooner" is a lower bound.
 """
 
 import gzip
@@ -26,6 +27,7 @@ from latent_tensor.models.hmm.start import Moments
 from latent_tensor.models.hmm.tables import Tables
 
 STATES = {14: 15, 33: 13, 38: 14, 45: 14, 20: 11, 1: 63, 39: 12, 42: 12}
+_TAGS = 17
 _STRIDE = 4  # iterations between two looks at hmmlearn's model
 _AS_GOOD = 0.01  # of a percent: this near its best counts as reached
 
@@ -112,36 +114,67 @@ def automata(options):
             "ours, %": max(_excess(model, test, truth) for model in models),
             "hmmlearn to its best, s": reached,
             "its best, %": best,
+            "its run, s": curve[-1][0],
             "to 0.2%, s": next((spent for spent, excess in curve if excess <= 0.2), "never"),
             "times sooner": reached / seconds,
         }
 
 
+def _with_new_words(model, once):
+    """hmmlearn's model with a last symbol for the words that it has not seen, by our rule."""
+    emissions = model.emissions_.to_numpy()
+    emissions = np.column_stack([emissions, emissions[:, once].mean(axis=1)])
+    emissions /= emissions.sum(axis=1, keepdims=True)
+    return lt.HiddenMarkovModel.from_probabilities(model.start_, model.transitions_, emissions)
+
+
 def tagging(options):
-    """Many-to-one accuracy of the Viterbi paths on the words that were fitted, without tags."""
+    """Many-to-one accuracy of Viterbi paths, from a fit to the train split's words alone.
+
+    Each state stands for its commonest tag on the train split, in the test split too. Of each of
+    hmmlearn's runs, the model with the best accuracy on the train split counts.
+    """
     words = pd.read_csv(data_folder() / "sequences" / "ewt_pos.csv.gz", keep_default_na=False)
-    words = words[words["split"] == "train"]
-    cuts = np.flatnonzero(np.diff(words["sentence"])) + 1
-    sentences = np.split(pd.factorize(words["word"])[0], cuts)
+    parts = [words[words["split"] == name] for name in ("train", "test")]
+    known = pd.Index(parts[0]["word"].unique())
+    codes = [known.get_indexer(part["word"]) % (len(known) + 1) for part in parts]
+    train, test = (
+        np.split(each, np.flatnonzero(np.diff(part["sentence"])) + 1)
+        for each, part in zip(codes, parts, strict=True)
+    )
+    tags = [pd.Index(words["upos"].unique()).get_indexer(part["upos"]) for part in parts]
+
+    def accuracies(model):
+        paths = [np.concatenate(model.predict(each)) for each in (train, test)]
+        table = np.zeros((_TAGS, _TAGS))
+        np.add.at(table, (paths[0], tags[0]), 1)
+        meant = table.argmax(axis=1)
+        return [100 * np.mean(meant[path] == true) for path, true in zip(paths, tags, strict=True)]
 
     def row(method, seconds, models):
-        tables = [pd.crosstab(np.concatenate(m.predict(sentences)), words["upos"]) for m in models]
-        scores = [100 * table.max(axis=1).sum() / len(words) for table in tables]
+        fitted, held = np.transpose([accuracies(model) for model in models])
         return {
             "method": method,
             "seconds": seconds,
-            "accuracy": statistics.mean(scores),
-            "lowest": min(scores),
-            "highest": max(scores),
-            "nats a word": -statistics.mean(m.score(sentences) for m in models)
-            * len(sentences)
-            / len(words),
+            "train, %": fitted.mean(),
+            "test, %": held.mean(),
+            "lowest test": held.min(),
+            "highest test": held.max(),
+            "test nats a word": -np.mean([m.score_samples(test).sum() for m in models])
+            / len(codes[1]),
         }
 
-    yield row("ours", *_ours(sentences, 17, options))
-    jobs = [(sentences, 17, 2 * options.hmm_limit, seed) for seed in range(options.cores)]
-    seconds, models = zip(*(run[-1] for run in _peer_runs(jobs, options.cores)), strict=True)
-    yield row("hmmlearn", statistics.mean(seconds), models)
+    yield row("ours", *_ours(train, _TAGS, options))
+    jobs = [(train, _TAGS, 2 * options.hmm_limit, seed) for seed in range(options.cores)]
+    once = np.bincount(codes[0]) == 1
+    runs = [
+        [(spent, _with_new_words(model, once)) for spent, model in run]
+        for run in _peer_runs(jobs, options.cores)
+    ]
+    bests = [max(run, key=lambda each: accuracies(each[1])[0]) for run in runs]
+    for method, chosen in ("at its best", bests), ("at its end", [run[-1] for run in runs]):
+        seconds, models = zip(*chosen, strict=True)
+        yield row(f"hmmlearn {method}", statistics.mean(seconds), models)
 
 
 def starts(options):

@@ -1,78 +1,15 @@
-"""Filtering, smoothing, Viterbi and sampling, each exact on a sequence of any length.
-
-Rows of states are float64, padded to whole lanes. Sequence i is steps bounds[i] to bounds[i + 1],
-and `symbols` are rows of the emissions.
-"""
+"""Paths of states: the likeliest, and random ones. Arrays are laid out as in `filtering`."""
 
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
-from latent_tensor.kernels.lanes import LANES, add, larger, load, pick, store, zeros
+from latent_tensor.kernels.filtering import Model
+from latent_tensor.kernels.lanes import LANES, add, larger, load, pick, store
 from latent_tensor.kernels.runtime import kernel
 
-Model = tuple[np.ndarray, np.ndarray, np.ndarray]  # (width,), (states, width), (symbols, width)
-_LEAST_PRODUCT, _LEAST_DIVISOR = 1e-20, 1e-300
-
-
-@kernel
-def filter_states(
-    symbols: np.ndarray, bounds: np.ndarray, model: Model, beliefs: np.ndarray, scores: np.ndarray
-) -> None:
-    """Each sequence's log-likelihood and, unless `beliefs` is empty, p(state | steps so far)."""
-    start, transitions, emissions = model
-    (n_states, width), joint = transitions.shape, np.empty(len(start))
-    ahead = np.empty(width)
-    for sequence in range(len(scores)):
-        score, product = 0.0, 1.0
-        for i in range(width):
-            ahead[i] = start[i]
-        for t in range(bounds[sequence], bounds[sequence + 1]):
-            mass = 0.0
-            for i in range(n_states):
-                joint[i] = ahead[i] * emissions[symbols[t], i]
-                mass += joint[i]
-            product *= mass
-            if product < _LEAST_PRODUCT:
-                score, product = score + math.log(product), 1.0
-            if mass == 0:
-                break
-            for i in range(n_states):
-                joint[i] /= mass
-            for i in range(n_states if len(beliefs) else 0):
-                beliefs[t, i] = joint[i]
-            for column in range(0, width, LANES):
-                sums = zeros(ahead, 0)
-                for i in range(n_states):
-                    sums = add(sums, pick(joint, i) * load(transitions, i * width, column))
-                store(ahead, 0, column, sums)
-        scores[sequence] = score + math.log(product)
-
-
-@kernel
-def smooth_states(
-    bounds: np.ndarray, transitions: np.ndarray, transposes: np.ndarray, beliefs: np.ndarray
-) -> None:
-    """Turn filtered beliefs, (steps, states), into p(state | the whole sequence)."""
-    n_states, width = transitions.shape
-    gains, factors = np.empty(width), np.empty(width)
-    for sequence in range(len(bounds) - 1):
-        for t in range(bounds[sequence + 1] - 2, bounds[sequence] - 1, -1):
-            for column in range(0, width, LANES):
-                sums = zeros(gains, 0)
-                for i in range(n_states):
-                    row = load(transitions, i * width, column)
-                    sums = add(sums, pick(beliefs, t * n_states + i) * row)
-                store(gains, 0, column, sums)
-            for i in range(n_states):
-                gains[i] = beliefs[t + 1, i] / max(gains[i], _LEAST_DIVISOR)
-            for column in range(0, width, LANES):
-                sums = zeros(gains, 0)
-                for i in range(n_states):
-                    sums = add(sums, pick(gains, i) * load(transposes, i * width, column))
-                store(factors, 0, column, sums)
-            for i in range(n_states):
-                beliefs[t, i] *= factors[i]
+_HELD, _MEETING = 2048, 128  # steps of Viterbi's maxima in the cache, and those searched back
 
 
 @kernel
@@ -82,30 +19,75 @@ def best_paths(
     """The likeliest states, and their log-probability together with the symbols.
 
     Only the maxima are kept, which vectorises; the way back finds the one choice that it needs.
+    Once the ways back from all states meet, the path up to there is settled and its rows are free.
     """
     start, transitions, emissions = logs
     n_states, width = transitions.shape
+    ends = np.empty(n_states, np.int64)
     for sequence in range(len(scores)):
-        first, length = bounds[sequence], bounds[sequence + 1] - bounds[sequence]
-        best, scores[sequence] = np.empty((length, width)), 0.0
-        for t in range(length):
+        first, last = bounds[sequence], bounds[sequence + 1] - 1
+        best, scores[sequence] = np.empty((last + 1 - first, width)), 0.0
+        for t in range(first, last + 1):
+            row = t - first
             for column in range(0, width, LANES):
                 most = load(start, 0, column)
-                for i in range(n_states if t else 0):
-                    way = add(pick(best, (t - 1) * width + i), load(transitions, i * width, column))
+                for i in range(n_states if row else 0):
+                    before = pick(best, (row - 1) * width + i)
+                    way = add(before, load(transitions, i * width, column))
                     most = larger(most, way) if i else way
-                shown = load(emissions, symbols[first + t] * width, column)
-                store(best, t * width, column, add(most, shown))
-        state = -1
-        for t in range(length - 1, -1, -1):
-            chosen, highest = 0, -math.inf
+                shown = load(emissions, symbols[t] * width, column)
+                store(best, row * width, column, add(most, shown))
+            if t < last and (row + 1) % _HELD:
+                continue
+            state, settled = np.argmax(best[row, :n_states]), row
+            scores[sequence] = best[row, state]
             for i in range(n_states):
-                value = best[t, i] + (transitions[i, state] if state >= 0 else 0.0)
-                if value > highest:
-                    chosen, highest = i, value
-            if state < 0:
-                scores[sequence] = highest
-            paths[first + t] = state = chosen
+                ends[i] = i if t < last and best[row, i] > -math.inf else state
+            while ends.min() < ends.max() and settled > row - _MEETING:
+                settled -= 1
+                for i in range(n_states):
+                    ends[i] = _came_from(best, settled, transitions, ends[i])
+            if ends.min() == ends.max():
+                paths[first + settled] = state = ends[0]
+                for back in range(settled - 1, -1, -1):
+                    paths[first + back] = state = _came_from(best, back, transitions, state)
+                for at in range(0, (row + 1 - settled) * width, LANES):
+                    store(best, 0, at, load(best, settled * width, at))
+                first += settled
+
+
+@register_jitable(_nrt=False, forceinline=True)
+def _came_from(best: np.ndarray, row: int, transitions: np.ndarray, state: int) -> int:
+    at, column = np.uint64(row), np.uint64(state)
+    chosen, highest = 0, -math.inf
+    for i in range(len(transitions)):
+        value = best[at, np.uint64(i)] + transitions[np.uint64(i), column]
+        chosen, highest = i if value > highest else chosen, max(value, highest)
+    return chosen
+
+
+@kernel
+def draw_paths(
+    bounds: np.ndarray,
+    transitions: np.ndarray,
+    beliefs: np.ndarray,
+    draws: np.ndarray,
+    paths: np.ndarray,
+) -> None:
+    """States from p(path | sequence), backwards through filtered beliefs, by uniform draws."""
+    n_states = len(transitions)
+    sums = np.empty(n_states)
+    for sequence in range(len(bounds) - 1):
+        state = -1
+        for t in range(bounds[sequence + 1] - 1, bounds[sequence] - 1, -1):
+            mass = 0.0
+            for i in range(n_states):
+                mass += beliefs[t, i] * (transitions[i, state] if state >= 0 else 1.0)
+                sums[i] = mass
+            state, mark = 0, draws[t] * mass
+            for i in range(n_states - 1):
+                state += sums[i] <= mark
+            paths[t] = state
 
 
 @kernel

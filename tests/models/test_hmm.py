@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -156,3 +157,32 @@ def test_the_first_format_still_opens():
     model = lt.load(Path(__file__).parents[1] / "storage" / "hidden_markov_model_v1.lt")
     assert model.predict("aaabbb").tolist() == [0, 0, 0, 1, 1, 1]
     assert model.score("a") == pytest.approx(np.log(0.5 * 0.9 + 0.5 * 0.2))
+
+
+def in_logs(truth, sequence, join):
+    """The textbook recursions: log p(steps so far, state) and log p(later steps | state)."""
+    with np.errstate(divide="ignore"):
+        start, moves, shown = map(np.log, (truth.start_, truth.transitions_, truth.emissions_.T))
+    shown = shown.to_numpy()[sequence]
+    forward, backward = [start + shown[0]], [np.zeros(len(start))]
+    for t in range(1, len(sequence)):
+        forward.append(join.reduce(forward[-1][:, None] + moves) + shown[t])
+        backward.append(join.reduce(moves + shown[-t] + backward[-1], axis=1))
+    return np.array(forward), np.array(backward[::-1])
+
+
+@pytest.mark.parametrize(
+    "transitions",
+    [np.eye(2), [[0.999, 0.001], [0, 1]], [[0, 1], [1, 0]], [[0.9, 0.1], [0.3, 0.7]]],
+)
+def test_long_sequences_are_exact_even_where_a_faded_state_comes_back(transitions):
+    model = Model.from_probabilities([0.6, 0.4], transitions, [[0.8, 0.2], [0.1, 0.9]])
+    sequence = (np.random.default_rng(0).random(4500) < np.repeat([0.9, 0.2, 0.2], 1500)) * 1
+    forward, backward = in_logs(model, sequence, np.logaddexp)
+    assert model.score(sequence) == pytest.approx(np.logaddexp.reduce(forward[-1]))
+    assert np.allclose(model.filter(sequence), softmax(forward, axis=1))
+    assert np.allclose(model.predict_proba([[0], sequence])[1], softmax(forward + backward, axis=1))
+    forward, backward = in_logs(model, sequence, np.maximum)
+    score, path = model.decode(sequence)
+    assert score == pytest.approx(forward[-1].max())
+    assert np.array_equal(path, (forward + backward).argmax(axis=1))

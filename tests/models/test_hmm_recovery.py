@@ -4,9 +4,12 @@ from scipy.optimize import linear_sum_assignment
 
 import latent_tensor as lt
 from latent_tensor.datasets import make_sequences
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.models.hmm import fitting
+from latent_tensor.models.hmm.ascent import Problem
 from latent_tensor.models.hmm.counting import Chains
 from latent_tensor.models.hmm.moves import merge, split
+from latent_tensor.models.hmm.residuals import split_mixed
 from latent_tensor.models.hmm.start import Moments
 from latent_tensor.models.hmm.tables import Tables
 from latent_tensor.models.hmm.thinning import distinct, subsample
@@ -99,3 +102,17 @@ def test_thinning_keeps_the_frequencies():
     assert len(part.symbols) < len(once.symbols) < len(chains.symbols)
     assert np.array_equal(once.frequencies, chains.frequencies)
     assert np.allclose(part.frequencies / part.n_steps, [0.8, 0.15, 0.05], atol=0.01)
+
+
+def test_the_state_that_does_the_work_of_two_is_the_one_parted():
+    truth, rng = planted_model(5, 12, concentration=0.5, random_state=1), np.random.default_rng(0)
+    symbols, states = truth.sample(20_000)
+    states = states.clip(max=3)
+    counts = Tables(np.ones(4), np.ones((4, 4)), np.ones((12, 4)))
+    np.add.at(counts.transitions, (states[:-1], states[1:]), 1)
+    np.add.at(counts.emissions, (symbols, states), 1)
+    chains = Chains(symbols, np.array([0, 20_000]))
+    wider = split_mixed(counts, 5, chains, rng)
+    assert np.array_equal(wider.emissions[:, :3], counts.emissions[:, :3])
+    problem = Problem(chains, chains.frequencies, Cpu(), lambda: None)
+    assert problem.likelihood(problem.climb(wider, 0, 20).counts) > truth.score(symbols)

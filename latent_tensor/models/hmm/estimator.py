@@ -163,10 +163,8 @@ class HiddenMarkovModel(DensityMixin, MomentModel):
                 f"and these are such as {read.symbols[0]!r:.30}."
             )
         rows = np.where(places[:, None] < 0, self._unseen, self._emissions[places])
-        tables = Tables(
-            self.start_, self.transitions_, np.vstack([np.ones_like(self._unseen), rows])
-        )
-        return read, Inference(tables, read.codes + 1, read.bounds, self.n_jobs)
+        tables = Tables(self.start_, self.transitions_, rows)
+        return read, Inference(tables, read.codes, read.bounds, self.n_jobs)
 
     def _check_loaded(self) -> None:
         for table in self.start_, self.transitions_, self._emissions.T:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.lanes import LANES
 from latent_tensor.models.hmm.ascent import Climb, Problem
 from latent_tensor.models.hmm.classes import class_start
 from latent_tensor.models.hmm.counting import Chains
 from latent_tensor.models.hmm.moves import merge, split
+from latent_tensor.models.hmm.residuals import split_mixed
 from latent_tensor.models.hmm.start import Moments
 from latent_tensor.models.hmm.tables import Tables
 from latent_tensor.models.hmm.thinning import distinct, subsample
@@ -27,7 +29,11 @@ _RACE, _MAX_ITER = 8, 1000  # passes: to compare starts, and at the end
 # passes of each climb. So cheap problems are searched the more thoroughly.
 _ROUND_WORK, _PASS_WORK, _SHORTEST, _LONGEST = 2e9, 2e6, 24, 80
 _MAX_ROUNDS, _MAX_IDLE = 16, 4
+_RUGGED = 4  # times the noise: a search that has gained this much may fail once more
 _TOL = 0.005  # of the noise in the log-likelihood, which is the root of the parameters' number
+# The last climb is less exacting where fewer passes than this are affordable: it would crawl along
+# ridges for gains far within the noise.
+_LAST_PASSES, _LOOSEST = 320, 10
 # With fewer steps a parameter, a large alphabet gets no search, and ends at this gain a step. On
 # text the rest of the climb adds under 1% to the log-likelihood, and blurs the classes of words.
 _SCARCE, _SCARCE_TOL = 2, 5e-3
@@ -82,7 +88,14 @@ def _refined(whole: Problem, n_states: int, rng: np.random.Generator) -> Climb:
     start = _start(subsample(whole.chains, _MOMENT_STEPS * size, rng), part, n_states, is_wide, rng)
     if is_wide and n_steps < _SCARCE * n_parameters:
         return whole.climb(start, _SCARCE_TOL * n_steps, _MAX_ITER)
-    return whole.climb(_searched(part, start, rng), _TOL * math.sqrt(n_parameters), _MAX_ITER)
+    looser = np.clip(_LAST_PASSES / _affordable(whole, n_states), 1, _LOOSEST)
+    tol = _TOL * looser * math.sqrt(n_parameters)
+    return whole.climb(_searched(part, start, rng), tol, _MAX_ITER)
+
+
+def _affordable(problem: Problem, n_states: int) -> float:
+    """The passes in a round's work."""
+    return _ROUND_WORK / (len(problem.chains.symbols) * (n_states + 8) ** 2 + _PASS_WORK)
 
 
 def _start(
@@ -112,9 +125,9 @@ def _searched(problem: Problem, start: Tables, rng: np.random.Generator) -> Tabl
     n_states = len(start.start)
     noise = math.sqrt(problem.n_parameters(n_states))
     n_wide = n_states + max(2, n_states // 3)
-    pass_work = len(problem.chains.symbols) * (n_wide + 8) ** 2 + _PASS_WORK
-
-    affordable = _ROUND_WORK / pass_work
+    if (filled := n_wide - n_wide % LANES) - n_states >= max(2, n_states // 6):
+        n_wide = filled  # the states beyond would cost as much as whole lanes
+    affordable = _affordable(problem, n_wide)
     n_passes = int(np.clip(affordable, _SHORTEST, _LONGEST))
     # Where passes are dear, a gain must also be worth their time.
     tol = _TOL * noise * max(1, _LONGEST / affordable)
@@ -124,10 +137,13 @@ def _searched(problem: Problem, start: Tables, rng: np.random.Generator) -> Tabl
         return problem.climb(resized, tol, n_passes)
 
     best, n_idle = climb(start, n_states), 0
+    first, patience = best.score, np.clip(round(affordable / _SHORTEST), 1, _MAX_IDLE)
     for _ in range(_MAX_ROUNDS if n_states > 1 else 0):
-        other = climb(climb(best.counts, n_wide).counts, n_states)
+        # The steps would name the same states again, so chance picks them after a failure.
+        wide = best.counts if n_idle else split_mixed(best.counts, n_wide, problem.chains, rng)
+        other = climb(climb(wide, n_wide).counts, n_states)
         n_idle = 0 if other.score > best.score + max(noise / 4, 50 * tol) else n_idle + 1
         best = max(best, other, key=lambda each: each.score)
-        if n_idle >= min(_MAX_IDLE, affordable / _SHORTEST):
+        if n_idle >= patience + (best.score > first + _RUGGED * noise):
             break
     return best.counts

@@ -17,26 +17,41 @@ def split(
     """Part states at random, the heavy ones more often, until there are `n_states`.
 
     Each count gives the new state a random share, from a range about ½ of width `unevenness`.
+    """
+    while (n := len(counts.start)) < n_states:
+        masses = np.sqrt(counts.emissions.sum(axis=0))
+        chosen = rng.choice(n, min(n, n_states - n), replace=False, p=masses / masses.sum())
+        sizes = n, len(counts.emissions), n + len(chosen)
+        into, shown, out = (0.5 + unevenness * (rng.random((x, len(chosen))) - 0.5) for x in sizes)
+        counts = parted(counts, chosen, into, shown, out)
+    return counts
+
+
+def parted(
+    counts: Tables, chosen: np.ndarray, into: np.ndarray, shown: np.ndarray, out: np.ndarray
+) -> Tables:
+    """Append a new state for each chosen one, with these shares of its counts.
+
     The halves of a lasting state last too, so that evidence for their difference can gather.
+
+    Args:
+        into: (states, chosen), of the moves from each state.
+        shown: (symbols, chosen), of each symbol.
+        out: (states + chosen, chosen), of the moves to each state, old and new.
     """
 
-    def parted(table: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        given = table[..., chosen]
-        given *= 0.5 + unevenness * (rng.random(given.shape) - 0.5)
+    def widened(table: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
+        given = table[..., chosen] * shares
         table = np.concatenate([table, given], axis=-1)
         table[..., chosen] -= given
         return table
 
-    while (n := len(counts.start)) < n_states:
-        masses = np.sqrt(counts.emissions.sum(axis=0))
-        chosen = rng.choice(n, min(n, n_states - n), replace=False, p=masses / masses.sum())
-        start, transitions, emissions = (parted(each, chosen) for each in counts)
-        transitions, new = parted(transitions.T, chosen).T, n + np.arange(len(chosen))
-        for one, other in (chosen, new), (new, chosen):
-            transitions[one, one] += _KEPT * transitions[one, other]
-            transitions[one, other] *= 1 - _KEPT
-        counts = Tables(start, transitions, emissions)
-    return counts
+    transitions = widened(widened(counts.transitions, into).T, out).T
+    new = len(counts.start) + np.arange(len(chosen))
+    for one, other in (chosen, new), (new, chosen):
+        transitions[one, one] += _KEPT * transitions[one, other]
+        transitions[one, other] *= 1 - _KEPT
+    return Tables(widened(counts.start, 0.5), transitions, widened(counts.emissions, shown))
 
 
 def merge(counts: Tables, n_states: int, score: Callable[[Tables], float] | None = None) -> Tables:
