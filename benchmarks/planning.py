@@ -28,7 +28,7 @@ KNOWN = {
 _PATIENCE = 5  # seconds for the textbook method
 
 
-def classics():
+def classics(options):
     """The default plan; and the time to 99% of the known value, each side on its fewest beliefs."""
     for name, known in KNOWN.items():
         model = lt.read_pomdp(Path(os.environ["LATENT_TENSOR_DATA"]) / "pomdp" / f"{name}.pomdp")
@@ -45,7 +45,7 @@ def classics():
         yield row
 
 
-def others():
+def others(options):
     """Larger and more far-sighted models. The known values are exact."""
     yield _measure("rocks 4×4, 4", rock_sample(4, [(3, 1), (2, 1), (1, 3), (1, 0)]))
     yield _measure("rocks 5×5, 5", rock_sample(5, [(2, 4), (0, 4), (3, 3), (2, 2), (4, 1)]))
