@@ -55,17 +55,12 @@ def _compare(name, graph, n_communities, truth, runs, options):
         yield row | dict(zip(columns, figures, strict=True))
 
 
-def planted_graph(n_nodes, n_communities):
-    """With overlap and heavy-tailed degrees."""
+def _write_planted(path, n_nodes, n_communities):
+    """Shuffled rows of string ids, with overlap and heavy-tailed degrees. Gives the communities."""
     between = MIXING / (1 - MIXING) / (n_communities - 1)
-    return make_communities(
+    truth = make_communities(
         n_nodes, n_communities, mean_degree=MEAN_DEGREE, between=between, overlap=OVERLAP
     )
-
-
-def _write_planted(path, n_nodes, n_communities):
-    """Shuffled rows of string ids. Gives the communities."""
-    truth = planted_graph(n_nodes, n_communities)
     names = pd.Index([f"user_{node:x}" for node in range(n_nodes)])
     edges = truth.graph.edges().sample(frac=1, random_state=0)
     table = pd.DataFrame({column: names[nodes] for column, nodes in edges.items()})

@@ -31,7 +31,6 @@ def run(options: Namespace) -> None:
         options.communities,
         exact=options.exact,
         refine=not options.no_refine,
-        device=options.device,
         n_jobs=options.jobs,
         random_state=options.seed,
     )
@@ -50,9 +49,8 @@ def run(options: Namespace) -> None:
 
 def apply(model: CommunityModel, options: Namespace) -> pd.DataFrame:
     """The memberships of the nodes in a file of edges."""
-    if len(options.file) > 1:
-        raise ValueError("A community model is applied to one file of edges.")
-    model.set_params(device=options.device)
+    if len(options.file) > 1 or options.device != "cpu":
+        raise ValueError("A community model is applied to one file of edges, on the CPU.")
     by_side = isinstance(model.labels_.index, pd.MultiIndex)
     graph = _read(options.file[0], options, model.summary_.kind == "directed", by_side or None)
     return _node_table(model.transform(graph), model.predict(graph), graph)

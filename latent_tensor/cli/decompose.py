@@ -40,9 +40,9 @@ class Method:
 
 # `main.py` lists these names too, since --help loads no NumPy.
 METHODS = {
-    "cp": Method("cp", ("rank", "tol", "max_iter", "nonnegative", "unlisted", "device")),
+    "cp": Method("cp", ("rank", "tol", "max_iter", "nonnegative", "unlisted")),
     "tucker": Method("tucker", ("rank", "tol", "max_iter", "unlisted"), ("rank", "tol"), True),
-    "power": Method("power_method", ("rank", "tol", "max_iter", "device")),
+    "power": Method("power_method", ("rank", "tol", "max_iter")),
     "train": Method("tensor_train", ("rank", "tol"), ("rank", "tol"), True),
     "ring": Method("tensor_ring", ("rank", "tol", "max_iter", "unlisted"), ("rank",), True),
     "tree": Method("hierarchical_tucker", ("rank", "tol"), ("rank", "tol")),
@@ -84,8 +84,6 @@ def _settings(method: Method, options: Namespace) -> dict[str, Any]:
     """The options that were given. One that the method would ignore is an error."""
     names = dict.fromkeys(name for each in METHODS.values() for name in each.options)
     settings = {name: x for name in names if (x := getattr(options, name)) is not None}
-    if settings["device"] == "cpu":  # every method's default
-        del settings["device"]
     called = "Without --rank, cp" if method is _SWEEP else f"--method {options.method}"
     for name in settings:
         if name not in method.options:

@@ -116,6 +116,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--text", metavar="COLUMN", help="the column of text (default: the one that is)")
         add("--id", metavar="COLUMN", help="the column that labels the documents")
         add("--vocabulary", metavar="FILE", help="the words of a file of counts")
+        add("--device", choices=["cpu", "cuda"], default="cpu", help="(default: cpu)")
 
     for command in communities, apply:
         add = command.add_argument_group("edges").add_argument
@@ -141,7 +142,6 @@ def _parser() -> argparse.ArgumentParser:
         add = command.add_argument
         add("--format", help=formats)
         add("--encoding", default="utf-8", help="of text files (default: utf-8)")
-        add("--device", choices=["cpu", "cuda"], default="cpu", help="(default: cpu)")
         add("--jobs", type=int, default=-1, metavar="N", help="threads (default: all cores)")
     return parser
 

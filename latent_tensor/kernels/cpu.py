@@ -1,17 +1,14 @@
 """The CPU as a device: NumPy on blocks of rows, and the Numba kernels, over a pool of threads."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.kernels import least_squares
-from latent_tensor.kernels.cpu_rows import CpuRows
 from latent_tensor.kernels.device import (
-    Block,
     Device,
     Result,
     Shard,
@@ -20,7 +17,6 @@ from latent_tensor.kernels.device import (
     shard_rows,
     split_rows,
 )
-from latent_tensor.kernels.memberships import SLOT, keep_largest
 from latent_tensor.kernels.products import TILE, describe_rows, multiply_tile
 from latent_tensor.kernels.sweeps import collect_tallies, sweep_documents
 from latent_tensor.kernels.threads import Workers
@@ -40,24 +36,10 @@ class Cpu(Device):
     """Runs on `workers`; by default on the calling thread."""
 
     xp = np
-    extrapolate = staticmethod(least_squares.extrapolate)
-    solve_rows = staticmethod(least_squares.solve_rows)
-    solve_partial_rows = staticmethod(least_squares.solve_partial_rows)
 
     def __init__(self, workers: Workers | None = None) -> None:
         self.workers = workers or Workers(1)
         self._tallies = np.empty(0, np.int32)
-
-    @property
-    def host(self) -> "Cpu":
-        return self
-
-    @property
-    def alone(self) -> "Cpu":
-        return Cpu()
-
-    def hold(self, array: np.ndarray) -> np.ndarray:
-        return array
 
     def to_host(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -79,22 +61,6 @@ class Cpu(Device):
 
     def shards(self, counts: sparse.csr_array, width: int) -> list[Shard]:
         return [CpuShard(self, counts, rows) for rows in shard_rows(counts.indptr)]
-
-    def shard(self, counts: sparse.csr_array, rows: slice) -> Shard:
-        return CpuShard(self, counts, rows)
-
-    def rows(self, matrix: sparse.csr_array) -> CpuRows:
-        return CpuRows(self, matrix)
-
-    def keep_largest(self, weights: np.ndarray, n_slots: int) -> np.ndarray:
-        (n_rows, width), table = weights.shape, self.alone.empty_table(len(weights), n_slots)
-        indptr, columns = np.arange(n_rows + 1) * width, np.arange(width, dtype=np.int32)
-        data = np.ascontiguousarray(weights, np.float32).ravel()
-        keep_largest(indptr, np.tile(columns, n_rows), data, table.view(SLOT))
-        return table
-
-    def map(self, function: Callable[[Block], Result], blocks: Iterable[Block]) -> list[Result]:
-        return self.workers.map(function, blocks)
 
     def map_rows(self, function: Callable[[slice], Result], shape: tuple[int, ...]) -> list[Result]:
         return self.workers.map(function, _dense_blocks(shape))

@@ -1,22 +1,16 @@
 """What an algorithm may ask of the hardware. The CPU and the GPU differ only behind this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.kernels.threads import Workers
-
-if TYPE_CHECKING:
-    from latent_tensor.kernels.cpu import Cpu
-
 Array: TypeAlias = Any  # NumPy's or CuPy's, whichever `Device.xp` is
-Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 # Topics are padded with zeros to whole vectors of eight floats.
@@ -124,53 +118,10 @@ class Shard(ABC):
         return UNITS_PER_WORD / xp.maximum(totals, 1)
 
 
-class Rows(ABC):
-    """A graph's CSR matrix A on a device, with float32 data."""
-
-    @abstractmethod
-    def __matmul__(self, vectors: Array) -> Array:
-        """A @ vectors, for one or a few."""
-
-    @abstractmethod
-    def times(self, rows: slice, matrix: Array) -> Array:
-        """A[rows] @ matrix, within `Device.map_rows`."""
-
-    @abstractmethod
-    def step(
-        self, source: Array, current: Array, previous: Array, factors: Sequence[float]
-    ) -> None:
-        """As `products.step_tile`."""
-
-    @abstractmethod
-    def update_memberships(
-        self, own: Array, others: Array, rates: np.ndarray, discount: float
-    ) -> tuple[Array, np.ndarray]:
-        """The table and the flows of `memberships.update_memberships`."""
-
-
 class Device(ABC):
     """An array library, and the sparse kernels that it lacks."""
 
     xp: Any
-    workers: Workers
-    # As in `least_squares`, on the device's arrays. Only `starts` is the host's.
-    extrapolate: Callable[..., None]
-    solve_rows: Callable[..., float]
-    solve_partial_rows: Callable[..., float]
-
-    @property
-    @abstractmethod
-    def host(self) -> "Cpu":
-        """The CPU beside it, for small or sequential work."""
-
-    @property
-    @abstractmethod
-    def alone(self) -> "Device":
-        """The device as a function sees it that `map` has given a block."""
-
-    @abstractmethod
-    def hold(self, array: np.ndarray) -> Array:
-        """A C-ordered array on the device, sent once however often asked for. Never write to it."""
 
     @abstractmethod
     def to_host(self, array: Array) -> np.ndarray:
@@ -183,22 +134,6 @@ class Device(ABC):
     @abstractmethod
     def shards(self, counts: sparse.csr_array, width: int) -> Iterable[Shard]:
         """The documents, to be visited any number of times with up to `width` floats for each."""
-
-    @abstractmethod
-    def shard(self, counts: sparse.csr_array, rows: slice) -> Shard:
-        """Some rows of a CSR matrix with float32 data."""
-
-    @abstractmethod
-    def rows(self, matrix: sparse.csr_array) -> Rows:
-        """A graph's matrix, for many products."""
-
-    @abstractmethod
-    def keep_largest(self, weights: Array, n_slots: int) -> Array:
-        """A table of the largest positive weights in each row, as shares."""
-
-    @abstractmethod
-    def map(self, function: Callable[[Block], Result], blocks: Iterable[Block]) -> list[Result]:
-        """Apply `function` to every block."""
 
     @abstractmethod
     def map_rows(self, function: Callable[[slice], Result], shape: tuple[int, ...]) -> list[Result]:
@@ -220,10 +155,6 @@ class Device(ABC):
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
         """An array to be filled."""
         return self.xp.empty(shape, dtype)
-
-    def empty_table(self, n_nodes: int, n_slots: int) -> Array:
-        """A table of no memberships. On a device its slots are int64, as CuPy has no records."""
-        return self.zeros((n_nodes, 2 * n_slots)).view(np.int64)
 
     def inner(self, left: Array, right: Array) -> Array:
         """leftᵀ @ right for tall matrices, as float64."""

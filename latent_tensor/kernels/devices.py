@@ -29,7 +29,7 @@ def _open_cuda(workers: Workers) -> Device:
     try:
         import cupy
 
-        from latent_tensor.kernels.cuda.card import Cuda
+        from latent_tensor.kernels.cuda import Cuda
     except ImportError as error:
         raise RuntimeError(
             "The device 'cuda' needs an NVIDIA GPU, CuPy and numba-cuda. Install latent-tensor "

@@ -2,7 +2,6 @@
 
 Each solver returns the gain Σ (2 x·m − xᵀ G x): by how much the squared error is below that of
 x = 0. Problems that share G are solved a tile at a time, with the problems along the vector.
-The GPU calls the functions that allocate nothing, with tiles of one problem.
 """
 
 import numpy as np
@@ -24,16 +23,16 @@ def solve_rows(
     """Solve for each row m of `products`. Non-negative solutions start from `current`."""
     n_rows, rank = products.shape
     lower, sides, tile = np.empty((rank, rank)), np.empty((rank, _TILE)), np.empty((rank, _TILE))
-    factorise(gram, lower)
-    gain, slope = 0.0, np.empty(_TILE)
+    _factorise(gram, lower)
+    gain = 0.0
     for start in range(0, n_rows, _TILE):
         width = min(_TILE, n_rows - start)
         _transpose(products[start : start + width], sides)
         if nonnegative:
             _transpose(current[start : start + width], tile)
-            gain += descend(gram, sides, tile, slope, width)
+            gain += _descend(gram, sides, tile, width)
         else:
-            gain += substitute(lower, sides, tile, width)
+            gain += _substitute(lower, sides, tile, width)
         rows = out[start : start + width]
         for i in range(width):
             for r in range(rank):
@@ -61,7 +60,7 @@ def solve_partial_rows(
     ridges[i] · Σ penalties · x², which the gain leaves out.
     """
     n_rows, rank = products.shape
-    gram, room = np.empty((rank, rank)), (np.empty((rank, rank)), np.empty(1))
+    gram, lower = np.empty((rank, rank)), np.empty((rank, rank))
     tile, side, solution = np.empty((rank, _TILE)), np.empty((rank, 1)), np.empty((rank, 1))
     gain = 0.0
     for i in range(n_rows):
@@ -73,34 +72,18 @@ def solve_partial_rows(
             _add_entries(
                 places[start : min(start + _TILE, starts[i + 1])], stacked, sign, tile, gram
             )
-        gain += solve_penalised(gram, ridges[i], penalties, side, nonnegative, room, solution)
+        for r in range(rank):
+            gram[r, r] += ridges[i] * penalties[r]
+            for s in range(r):
+                gram[s, r] = gram[r, s]
+        if nonnegative:
+            gain += _descend(gram, side, solution, 1)
+        else:
+            _factorise(gram, lower)
+            gain += _substitute(lower, side, solution, 1)
         for r in range(rank):
             out[i, r] = solution[r, 0]
-    return gain
-
-
-@regrouping_kernel
-def solve_penalised(
-    gram: np.ndarray,
-    ridge: float,
-    penalties: np.ndarray,
-    side: np.ndarray,
-    nonnegative: bool,
-    room: tuple[np.ndarray, np.ndarray],
-    solution: np.ndarray,
-) -> float:
-    """One row's problem, from the lower half of its G. `room` is a matrix like G, and a number."""
-    for r in range(len(gram)):
-        gram[r, r] += ridge * penalties[r]
-        for s in range(r):
-            gram[s, r] = gram[r, s]
-    if nonnegative:
-        gain = descend(gram, side, solution, room[1], 1)
-    else:
-        factorise(gram, room[0])
-        gain = substitute(room[0], side, solution, 1)
-    for r in range(len(gram)):
-        gain += ridge * penalties[r] * solution[r, 0] ** 2
+            gain += ridges[i] * penalties[r] * solution[r, 0] ** 2
     return gain
 
 
@@ -149,7 +132,7 @@ def _transpose(rows: np.ndarray, tile: np.ndarray) -> None:
 
 
 @regrouping_kernel
-def factorise(gram: np.ndarray, lower: np.ndarray) -> None:
+def _factorise(gram: np.ndarray, lower: np.ndarray) -> None:
     """Cholesky's factor, with reciprocals on the diagonal and zero for a dependent unknown."""
     for r in range(len(gram)):
         for s in range(r + 1):
@@ -163,8 +146,7 @@ def factorise(gram: np.ndarray, lower: np.ndarray) -> None:
 
 
 @regrouping_kernel
-def substitute(lower: np.ndarray, sides: np.ndarray, tile: np.ndarray, width: int) -> float:
-    """Solutions from `factorise`'s factor. `sides` is spent."""
+def _substitute(lower: np.ndarray, sides: np.ndarray, tile: np.ndarray, width: int) -> float:
     rank, gain = len(lower), 0.0
     for r in range(rank):
         _subtract(lower[r, :r], tile[:r], sides[r], width)
@@ -179,11 +161,9 @@ def substitute(lower: np.ndarray, sides: np.ndarray, tile: np.ndarray, width: in
 
 
 @regrouping_kernel
-def descend(
-    gram: np.ndarray, sides: np.ndarray, tile: np.ndarray, slope: np.ndarray, width: int
-) -> float:
-    """Non-negative solutions from those in `tile`. `slope` is room to work in."""
+def _descend(gram: np.ndarray, sides: np.ndarray, tile: np.ndarray, width: int) -> float:
     rank, first_gain, gain = len(gram), 0.0, 0.0
+    slope = np.empty(width)
     for step in range(_MAX_PASSES):
         gained = 0.0
         for r in range(rank):

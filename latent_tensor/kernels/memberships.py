@@ -10,7 +10,6 @@ from latent_tensor.kernels.lanes import prefetch
 from latent_tensor.kernels.runtime import kernel
 
 SLOT = np.dtype([("community", np.int32), ("share", np.float32)])
-MAX_SLOTS = 32
 _AHEAD = 8  # entries between asking for a neighbour's row and needing it
 
 
@@ -21,8 +20,8 @@ def keep_largest(
     """Fill a zeroed table with the largest positive entries of each CSR row."""
     for node in range(len(table)):
         for entry in range(indptr[node], indptr[node + 1]):
-            insert(table, node, indices[entry], data[entry])
-        normalise(table, node)
+            _insert(table, node, indices[entry], data[entry])
+        _normalise(table, node)
 
 
 @kernel
@@ -80,20 +79,12 @@ def update_memberships(
                     counts[slot] += flow
                     flows[a, b] += flow * (view == 0)
                 pulls[b], sums[b] = 0, 0
-        settle(own, node, counts[:n_own], discount, table)
-
-
-@kernel
-def settle(
-    own: np.ndarray, node: int, counts: np.ndarray, discount: float, table: np.ndarray
-) -> None:
-    """A node's new shares, from the links that each of its old ones explains."""
-    cut = 0.0
-    for slot in range(len(counts)):
-        cut = max(cut, min(discount, counts[slot] / 2))
-    for slot in range(len(counts)):
-        insert(table, node, own[node, slot].community, counts[slot] - cut)
-    normalise(table, node)
+        cut = 0.0
+        for slot in range(n_own):
+            cut = max(cut, min(discount, counts[slot] / 2))
+        for slot in range(n_own):
+            _insert(table, node, own[node, slot].community, counts[slot] - cut)
+        _normalise(table, node)
 
 
 @kernel
@@ -113,8 +104,7 @@ def pair_rates(
 
 
 @kernel
-def insert(table: np.ndarray, node: int, community: int, value: float) -> None:
-    """Put a weight in its place among a node's, if it has one."""
+def _insert(table: np.ndarray, node: int, community: int, value: float) -> None:
     slot = table.shape[1] - 1
     if not value > table[node, slot].share:
         return
@@ -125,7 +115,7 @@ def insert(table: np.ndarray, node: int, community: int, value: float) -> None:
 
 
 @kernel
-def normalise(table: np.ndarray, node: int) -> None:
+def _normalise(table: np.ndarray, node: int) -> None:
     """A share too small to matter goes, before products of such shares underflow."""
     least, total = 1e-4 * table[node, 0].share, 0.0
     for slot in range(table.shape[1]):

@@ -61,25 +61,6 @@ def device_of(operand: object) -> Device:
 
 
 @dataclass(frozen=True)
-class Placed:
-    """A symmetric array that says which device it is on."""
-
-    array: Array
-    device: Device
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.array.shape
-
-    @property
-    def dtype(self) -> Any:
-        return self.array.dtype
-
-    def __matmul__(self, block: Array) -> Array:
-        return self.array @ block
-
-
-@dataclass(frozen=True)
 class Scaled:
     """diag(scale) · operator · diag(scale)."""
 

@@ -1,7 +1,6 @@
 """Products along one mode of an array, which is never unfolded as a whole.
 
 Slabs are the array seen as (before, n, after). Their matrix A is the (n, before·after) unfolding.
-Slabs are on the device that is given. Other matrices and sums are the host's.
 """
 
 import math
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import Device, padded
+from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.grams import STRIDE, TILE, add_gram
 from latent_tensor.kernels.panels import PANEL, multiply_panels
 from latent_tensor.kernels.runtime import read_only
@@ -43,28 +42,27 @@ def as_matrix(slabs: np.ndarray) -> np.ndarray:
     return slabs.swapaxes(0, 1).reshape(slabs.shape[1], slabs.shape[0] * slabs.shape[2])
 
 
-def times(matrix: np.ndarray, slabs: np.ndarray, device: Device) -> np.ndarray:
+def times(matrix: np.ndarray, slabs: np.ndarray, device: Cpu) -> np.ndarray:
     """The slabs of matrix @ A."""
     before, size, after = slabs.shape
-    if isinstance(device, Cpu) and slabs.size >= _PANEL_CELLS and _is_plain(slabs):
+    if slabs.size >= _PANEL_CELLS and slabs.dtype == float and slabs.flags.c_contiguous:
         if after >= PANEL and len(matrix) <= _PANEL_MATRIX[0] and size <= _PANEL_MATRIX[1]:
             return _by_panels(matrix, slabs, device)
         if len(matrix) <= min(size // _THIN_SHRINKING, _THIN_VECTORS):
             rows = thin_times(slabs, widened(matrix.T), device)[:, : len(matrix)]
             return np.ascontiguousarray(rows.reshape(before, after, len(matrix)).swapaxes(1, 2))
-    xp, dtype = device.xp, np.result_type(matrix.dtype, slabs.dtype)
-    matrix, result = xp.asarray(matrix), xp.empty((before, len(matrix), after), dtype)
+    result = np.empty((before, len(matrix), after), np.result_type(matrix, slabs))
 
     def multiply(block: Block) -> None:
         source, target = slabs[block], result[block]
         if after == 1:
-            xp.matmul(source[:, :, 0], matrix.T, out=target[:, :, 0])
+            np.matmul(source[:, :, 0], matrix.T, out=target[:, :, 0])
         elif after >= NARROW:
-            xp.matmul(matrix, source, out=target)
+            np.matmul(matrix, source, out=target)
         else:
-            target[:] = xp.tensordot(source, matrix, (1, 1)).swapaxes(1, 2)
+            target[:] = np.tensordot(source, matrix, (1, 1)).swapaxes(1, 2)
 
-    device.map(multiply, _blocks(slabs if slabs.size > result.size else result))
+    device.workers.map(multiply, _blocks(slabs if slabs.size > result.size else result))
     return result
 
 
@@ -84,44 +82,39 @@ def widened(vectors: np.ndarray) -> np.ndarray:
     return wide
 
 
-def cross(left: np.ndarray, right: np.ndarray, device: Device) -> np.ndarray:
+def cross(left: np.ndarray, right: np.ndarray, device: Cpu) -> np.ndarray:
     """A Bᵀ for the slabs of A and of B."""
     blocks = _blocks(left, left.shape[1] * right.shape[1])
     return _total(lambda block: as_matrix(left[block]) @ as_matrix(right[block]).T, blocks, device)
 
 
-def gram(slabs: np.ndarray, device: Device, rotation: np.ndarray | None = None) -> np.ndarray:
+def gram(slabs: np.ndarray, device: Cpu, rotation: np.ndarray | None = None) -> np.ndarray:
     """A Aᵀ, or that of rotation @ A."""
 
     def square(block: Block) -> np.ndarray:
         matrix = as_matrix(slabs[block])
         if rotation is None:
             return matrix @ matrix.T
-        turned = times(rotation, device.xp.ascontiguousarray(matrix)[None], device.alone)
-        return device.xp.asarray(gram(turned, device.alone))
+        return gram(times(rotation, np.ascontiguousarray(matrix)[None], Cpu()), Cpu())
 
     before, size, after = slabs.shape
-    blocks, plain = _blocks(slabs, size**2), rotation is None and _is_plain(slabs)
+    blocks, plain = _blocks(slabs, size**2), slabs.dtype == float and slabs.flags.c_contiguous
     long_rows = before == 1 and after >= 8 * PANEL and slabs.size >= _PANEL_CELLS
-    if isinstance(device, Cpu) and plain and long_rows and size in _GRAM_ROWS:
+    if rotation is None and plain and long_rows and size in _GRAM_ROWS:
         lower = np.tril(_total(partial(_lower_gram, read_only(slabs[0]), device), blocks, device))
         return (lower + np.tril(lower, -1).T)[:size, :size]
     return _total(square, blocks, device)
 
 
-def residual(slabs: np.ndarray, basis: np.ndarray, core: np.ndarray, device: Device) -> float:
+def residual(slabs: np.ndarray, basis: np.ndarray, core: np.ndarray, device: Cpu) -> float:
     """‖A − basis @ C‖² for the slabs of A and of C, summed entry by entry."""
 
     def squares(block: Block) -> float:
-        difference = times(basis, core[block], device.alone)
+        difference = times(basis, core[block], Cpu())
         difference -= slabs[block]
-        return float(device.xp.vdot(difference, difference))
+        return float(np.vdot(difference, difference))
 
-    return sum(device.map(squares, _blocks(slabs)))
-
-
-def _is_plain(slabs: np.ndarray) -> bool:
-    return slabs.dtype == float and slabs.flags.c_contiguous
+    return _total(squares, _blocks(slabs), device)
 
 
 def _lower_gram(matrix: np.ndarray, device: Cpu, block: Block) -> np.ndarray:
@@ -162,8 +155,8 @@ def _blocks(slabs: np.ndarray, result_cells: int = 0) -> list[Block]:
     return [(run, whole, whole) if by_slab else (whole, whole, run) for run in runs]
 
 
-def _total(function: Callable[[Block], Any], blocks: list[Block], device: Device) -> Any:
-    first, *others = device.map(function, blocks)
+def _total(function: Callable[[Block], Any], blocks: list[Block], device: Cpu) -> Any:
+    first, *others = device.workers.map(function, blocks)
     for part in others:
         first += part
-    return device.to_host(first)
+    return first

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import Device
 from latent_tensor.linalg.slabs import as_matrix, as_slabs, cross, gram, residual, times
 
 _EPS = float(np.finfo(float).eps)
@@ -31,7 +30,7 @@ class Truncation:
 
     Attributes:
         basis: (n, r), orthonormal: the leading singular vectors of the mode.
-        core: The array, with r in the place of n, on the array's device.
+        core: The array, with r in the place of n.
         weights: The r weights kept, falling.
         discarded: The squared Frobenius distance from the array.
     """
@@ -65,7 +64,7 @@ def truncate(
     rng: np.random.Generator | None = None,
     settled: float = CLOSE,
     lost: float = 0.0,
-    device: Device | None = None,
+    device: Cpu | None = None,
 ) -> Truncation:
     """Truncate one mode of a C-ordered float64 array, or of any matrix, by `choose_rank`.
 
@@ -99,16 +98,16 @@ def orthonormalise(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _by_gram(
-    slabs: np.ndarray, rank: int | None, allowed: float | None, device: Device, lost: float = 0.0
+    slabs: np.ndarray, rank: int | None, allowed: float | None, device: Cpu, lost: float = 0.0
 ) -> Truncation:
     before, size, after = slabs.shape
     if size > before * after:
         tall = as_matrix(slabs)
         tall = tall[:, :, None] if tall.flags.c_contiguous else tall.T[None]
         flipped = _by_gram(tall, rank, allowed, device, lost)
-        basis, triangle = orthonormalise(as_matrix(device.to_host(flipped.core)).T)
+        basis, triangle = orthonormalise(as_matrix(flipped.core).T)
         core = (triangle @ flipped.basis.T).reshape(-1, before, after).swapaxes(0, 1)
-        return replace(flipped, basis=basis, core=device.xp.asarray(np.ascontiguousarray(core)))
+        return replace(flipped, basis=basis, core=np.ascontiguousarray(core))
     weights, vectors = _spectrum(slabs, device)
     coarse = allowed is None and lost >= RESOLVED * weights.sum()
     if not coarse and not _is_resolved(weights, rank, allowed):
@@ -131,13 +130,13 @@ def _keep(
     vectors: np.ndarray,
     kept: int,
     discarded: float,
-    device: Device,
+    device: Cpu,
 ) -> Truncation:
     basis = np.ascontiguousarray(vectors[:, :kept])
     return Truncation(basis, times(basis.T, slabs, device), weights[:kept], discarded)
 
 
-def _spectrum(slabs: np.ndarray, device: Device) -> tuple[np.ndarray, np.ndarray]:
+def _spectrum(slabs: np.ndarray, device: Cpu) -> tuple[np.ndarray, np.ndarray]:
     """All weights and left singular vectors, blind below 1e-8 of the largest singular value."""
     weights, vectors = np.linalg.eigh(gram(slabs, device))
     return np.maximum(weights[::-1], 0), np.ascontiguousarray(vectors[:, ::-1])
@@ -151,7 +150,7 @@ def _is_resolved(weights: np.ndarray, rank: int | None, allowed: float | None) -
 
 
 def _sharpened(
-    slabs: np.ndarray, vectors: np.ndarray, device: Device
+    slabs: np.ndarray, vectors: np.ndarray, device: Cpu
 ) -> tuple[np.ndarray, np.ndarray]:
     """The spectrum to rounding error.
 
@@ -173,7 +172,7 @@ def _by_iteration(
     start: np.ndarray | None,
     settled: float,
     rng: np.random.Generator,
-    device: Device,
+    device: Cpu,
 ) -> Truncation | None:
     """Widen a subspace until it serves; None once the Gram matrix is the cheaper way."""
     size = slabs.shape[1]
@@ -201,7 +200,7 @@ def _by_iteration(
         guess = min(rank, 3 * guess)
 
 
-def _one_step(slabs: np.ndarray, start: np.ndarray, device: Device) -> Truncation | None:
+def _one_step(slabs: np.ndarray, start: np.ndarray, device: Cpu) -> Truncation | None:
     """The end of iteration, from a start so near it that one step leaves 1e-4 of the gain."""
     flat, core = slabs.ravel("K"), times(start.T, slabs, device)
     total, (weights, vectors) = float(flat @ flat), _spectrum(core, device)
@@ -216,7 +215,7 @@ def _one_step(slabs: np.ndarray, start: np.ndarray, device: Device) -> Truncatio
 
 
 def _dominant_subspace(
-    slabs: np.ndarray, start: np.ndarray, rank: int, settled: float, device: Device
+    slabs: np.ndarray, start: np.ndarray, rank: int, settled: float, device: Cpu
 ) -> tuple[np.ndarray, np.ndarray, float, tuple[np.ndarray, np.ndarray]]:
     """An orthonormal Q that holds the `rank` leading vectors, QᵀA, the weight outside Q, and the
     spectrum of QᵀA."""

@@ -43,7 +43,7 @@ class StarMoments:
     """The corrected moments for a prior of total `concentration` α₀.
 
     Args:
-        hands: Three (centres, d) arrays on the device: the means of each hand's coordinates.
+        hands: Three (centres, d) arrays: the means of each hand's coordinates.
         weights: (centres,), summing to 1.
 
     Attributes:
@@ -55,7 +55,7 @@ class StarMoments:
         self, hands: Sequence[np.ndarray], weights: np.ndarray, concentration: float, device: Device
     ) -> None:
         self._hands, self._alpha, self._device = hands, concentration, device
-        self._weights = device.xp.asarray(weights, np.float32)
+        self._weights = weights.astype(np.float32)
         total = hands[0] + hands[1] + hands[2]
         self.first = self._weights @ total / _HANDS
         pairs = (self._squares(total) - sum(self._squares(hand) for hand in hands)) / 6

@@ -12,7 +12,6 @@ from functools import lru_cache, partial, reduce
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import Array, Device
 from latent_tensor.kernels.thin import contract_sides
 from latent_tensor.linalg.slabs import kernel_runs, thin_times, widened
 from latent_tensor.tensors.contraction import other_factors
@@ -29,7 +28,7 @@ class Dense:
     """A C-ordered float64 array of order two or more."""
 
     array: np.ndarray
-    device: Device = field(default_factory=Cpu)
+    device: Cpu = field(default_factory=Cpu)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -41,40 +40,29 @@ class Dense:
     def contract(self, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
         """As `Contractible.contract`."""
         n = other_factors(self.shape, factors, mode)[0].shape[1]
-        wide = {m: self._widened(factor) for m, factor in enumerate(factors) if m != mode}
+        wide = {m: widened(factor) for m, factor in enumerate(factors) if m != mode}
         group = _best_group(self.shape, mode, False)
         return self._finish(self._reduce(wide, group), wide, group, mode, n)
-
-    def _widened(self, factor: np.ndarray) -> np.ndarray:
-        return widened(factor)
-
-    def _cube(self, group: range) -> np.ndarray:
-        """The array with the group's modes as its middle axis."""
-        sizes = self.shape[: group.start], self.shape[group.start : group.stop]
-        return self.array.reshape(*map(math.prod, sizes), -1)
-
-    def _sides(self, wide: Widened, group: range, mode: int) -> list[list[np.ndarray]]:
-        """The factors outside the group that come before the mode, and those after it."""
-        sides = range(mode), range(mode + 1, len(self.shape))
-        return [[wide[m] for m in side if m not in group] for side in sides]
 
     def _reduce(self, wide: Widened, group: range) -> np.ndarray:
         """A row for each cell of the other modes."""
         vectors = khatri_rao([wide[m] for m in group])
-        return thin_times(self._cube(group), vectors, self.device.host)
+        cube = self.array.reshape(math.prod(self.shape[: group.start]), len(vectors), -1)
+        return thin_times(cube, vectors, self.device)
 
     def _finish(
         self, reduced: np.ndarray, wide: Widened, group: range, mode: int, n: int
     ) -> np.ndarray:
         """Contract what a group leaves with the n vectors of the modes outside it."""
         shape, width = self.shape, reduced.shape[1]
-        before, after = (side or _ones(width) for side in self._sides(wide, group, mode))
+        before = [wide[m] for m in range(mode) if m not in group] or _ones(width)
+        after = [wide[m] for m in range(mode + 1, len(shape)) if m not in group] or _ones(width)
         result = np.empty((shape[mode], width))
         finish = partial(contract_sides, reduced, khatri_rao(before), khatri_rao(after), result)
         if reduced.size < _SHARED_NUMBERS:
             finish((0, len(result)))
         else:
-            self.device.map(finish, kernel_runs(len(result), _PASS_COST * reduced.size))
+            self.device.workers.map(finish, kernel_runs(len(result), _PASS_COST * reduced.size))
         return np.ascontiguousarray(result[:, :n])
 
 
@@ -95,7 +83,7 @@ class SweptDense:
         stale = mode in self._group
         for m, factor in enumerate(factors):
             if m != mode and factor is not self._seen.get(m):
-                self._seen[m], self._wide[m] = factor, self._dense._widened(factor)
+                self._seen[m], self._wide[m] = factor, widened(factor)
                 stale = stale or m in self._group
         if stale:
             self._group = _best_group(self.shape, mode, True)
@@ -107,24 +95,6 @@ class SweptDense:
 def khatri_rao(factors: Sequence[np.ndarray]) -> np.ndarray:
     """The column-wise Kronecker product, with the last factor's row changing fastest."""
     return reduce(lambda a, b: (a[:, None] * b).reshape(len(a) * len(b), a.shape[1]), factors)
-
-
-def squared_distance(
-    array: np.ndarray, factors: Sequence[Array], device: Device, missing: np.ndarray | None = None
-) -> float:
-    """Between an array and the CP tensor of some factors on the device, summed entry by entry."""
-    split = balanced_split(array.shape)
-    left, right = khatri_rao(factors[:split]), khatri_rao(factors[split:]).T
-    matrix = device.hold(array).reshape(len(left), -1)
-
-    def squares(rows: slice) -> float:
-        residual = left[rows] @ right
-        residual -= matrix[rows]
-        if missing is not None:
-            residual *= ~device.hold(missing).reshape(matrix.shape)[rows]
-        return float(device.xp.vdot(residual, residual))
-
-    return sum(device.map_rows(squares, matrix.shape))
 
 
 def balanced_split(shape: tuple[int, ...]) -> int:

@@ -44,24 +44,23 @@ class DenseSymmetric(Symmetric):
 class PackedSymmetric(Symmetric):
     """A symmetric array with each distinct fibre once: about 1/(order − 1)! of the products."""
 
-    def __init__(self, array: np.ndarray, device: Device) -> None:
+    def __init__(self, array: np.ndarray, device: Cpu) -> None:
         self._shape, self.device, inner = array.shape, device, array.shape[1:]
         ordered = np.sort(np.indices(inner).reshape(len(inner), -1), axis=0)
         counts = np.bincount(np.ravel_multi_index(tuple(ordered), inner))
         distinct = np.flatnonzero(counts)
-        send = device.xp.asarray
-        self._indices = [send(index) for index in np.unravel_index(distinct, inner)]
-        self._fibres = device.hold(array).reshape(-1, len(array))[send(distinct)]
-        self._fibres *= send(counts[distinct, None])
+        self._indices = np.unravel_index(distinct, inner)
+        self._fibres = array.reshape(-1, len(array))[distinct]
+        self._fibres *= counts[distinct, None]
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self._shape
 
-    def along(self, vectors: Array) -> Array:
-        vectors = self.device.xp.ascontiguousarray(vectors, float)
+    def along(self, vectors: np.ndarray) -> np.ndarray:
+        vectors = np.ascontiguousarray(vectors, float)
 
-        def terms(rows: slice) -> Array:
+        def terms(rows: slice) -> np.ndarray:
             monomials = vectors.take(self._indices[0][rows], axis=0)
             for index in self._indices[1:]:
                 monomials *= vectors.take(index[rows], axis=0)

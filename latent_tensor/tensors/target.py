@@ -8,18 +8,14 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import Device
 from latent_tensor.tensors.compressed import Compressed
 from latent_tensor.tensors.contraction import Contractible, contracted
 from latent_tensor.tensors.dense import Dense
 from latent_tensor.tensors.format import as_real, brief, check_cells, frobenius
 from latent_tensor.tensors.sparse import SparseTensor
-from latent_tensor.tensors.uploaded import UploadedDense, UploadedSparse
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from latent_tensor.kernels.cuda.card import Cuda
 
 # Data with a norm between these are used where they lie: their fourth powers are safe.
 _SAFE_NORMS = 1e-30, 1e30
@@ -69,25 +65,13 @@ class Target:
             raise ValueError(_NOTHING)
         return True
 
-    def suited_to(self, device: Device) -> "Target":
-        """Itself, if the device can hold it."""
-        if not isinstance(device, Cpu) and not isinstance(self.tensor, np.ndarray | SparseTensor):
-            raise ValueError(
-                f"A GPU takes an array or a sparse tensor, not a {type(self.tensor).__name__}. "
-                "Form it with to_dense(), or use the device 'cpu'."
-            )
-        return self
-
-    def on(self, device: Device) -> Contractible:
-        """`tensor`, ready to be contracted many times by the device."""
+    def on(self, device: Cpu) -> Contractible:
+        """`tensor`, ready to be contracted many times by the device's threads."""
         if isinstance(self.tensor, np.ndarray):
-            kind = Dense if isinstance(device, Cpu) else UploadedDense
-            return kind(device.hold(self.tensor), device)
-        if not isinstance(self.tensor, SparseTensor):
-            return self.tensor
-        if isinstance(device, Cpu):
+            return Dense(self.tensor, device)
+        if isinstance(self.tensor, SparseTensor):
             return Compressed(self.tensor, device)
-        return UploadedSparse(self.tensor, cast("Cuda", device))
+        return self.tensor
 
 
 def as_target(data: Any) -> Target:

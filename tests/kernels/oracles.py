@@ -1,24 +1,11 @@
 """Slow, obvious versions of the kernels, and the checks that every device must pass."""
 
 import numpy as np
-import pytest
 from scipy import sparse
 
 from latent_tensor.data.counts import as_counts
 from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.device import EXTRAPOLATION_FLOOR, Sweep
-from latent_tensor.kernels.devices import open_device
-
-
-def has_gpu():
-    try:
-        with open_device("cuda", 1):
-            return True
-    except RuntimeError:
-        return False
-
-
-needs_gpu = pytest.mark.skipif(not has_gpu(), reason="there is no NVIDIA GPU with CuPy")
 
 
 def random_counts(n_documents, n_words, seed=0):

@@ -3,12 +3,10 @@
 import threading
 
 import numpy as np
-from agreement import check_compression, check_cp_sweeps, check_graph_products, check_memberships
-from numba.cuda.simulator import kernel
 from numba.cuda.simulator.kernelapi import FakeCUDAModule
 from oracles import check_description, check_products, check_sweeps, random_counts
 
-from latent_tensor.kernels.cuda import card, launching, rows, shards, shares
+from latent_tensor.kernels import cuda
 from latent_tensor.kernels.threads import Workers
 
 exchanged = {}
@@ -24,7 +22,7 @@ def shuffle(self, mask, value, lane_mask):
     return value
 
 
-class Simulated(card.Cuda):
+class Simulated(cuda.Cuda):
     def __init__(self, n_bytes):
         super().__init__(np, Workers(1))
         self.n_bytes = n_bytes
@@ -38,13 +36,9 @@ class Simulated(card.Cuda):
 
 if __name__ == "__main__":
     FakeCUDAModule.shfl_xor_sync = shuffle
-    # Kernels get plain arrays of records, which the CPU's functions that they call can take.
-    kernel.FakeWithinKernelCUDAArray = lambda array: array._ary
-    shares.SLOT = np.dtype((np.record, shares.SLOT))
-    launching.LEAST_BLOCKS, launching.THREADS, shards._CACHED_DOCUMENTS = 1, 8, 2
-    rows.PIECE = shards.PIECE = 3
+    cuda._LEAST_BLOCKS, cuda._THREADS, cuda._CACHED_DOCUMENTS, cuda._PIECE = 1, 8, 2, 3
     roomy, cramped, counts = Simulated(10**9), Simulated(1200), random_counts(4, 7, seed=1)
-    assert isinstance(cramped.shards(counts, 16), shards.Streamed)
+    assert isinstance(cramped.shards(counts, 16), cuda._Streamed)
     assert len(list(cramped.shards(counts, 16))) > 1
     for device in (roomy, cramped):
         with np.errstate(over="ignore"):
@@ -54,9 +48,4 @@ if __name__ == "__main__":
     check_sweeps(cramped, counts, 11)
     check_sweeps(roomy, counts[:2], 3, word_discount=0, n_steps=2)
     check_sweeps(roomy, counts[:2, :3], 133)
-    check_graph_products(roomy, 5)
-    check_memberships(roomy, 3, 20, 3)
-    check_compression(roomy, (40, 3, 4), 2, 0.01)
-    for kind, nonnegative in ("dense", False), ("sparse", True), ("gaps", True), ("listed", False):
-        check_cp_sweeps(roomy, (3, 4, 2), 2, kind, nonnegative)
     print("simulated")

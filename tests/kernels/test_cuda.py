@@ -5,14 +5,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from agreement import check_compression, check_cp_sweeps, check_graph_products, check_memberships
-from oracles import check_description, check_products, check_sweeps, needs_gpu, random_counts
+from oracles import check_description, check_products, check_sweeps, random_counts
 
 import latent_tensor as lt
-from latent_tensor.cli.main import main
 from latent_tensor.datasets import make_topics
 from latent_tensor.kernels.devices import open_device
 from latent_tensor.metrics import match_topics
+
+
+def has_gpu():
+    try:
+        with open_device("cuda", 1):
+            return True
+    except RuntimeError:
+        return False
+
+
+needs_gpu = pytest.mark.skipif(not has_gpu(), reason="there is no NVIDIA GPU with CuPy")
 
 
 def run(arguments, **variables):
@@ -26,28 +35,21 @@ def test_kernels_match_the_oracles_in_the_simulator():
     assert result.stdout.strip() == "simulated", result.stderr
 
 
-@pytest.mark.skipif(not needs_gpu.args[0], reason="there is a GPU")
-@pytest.mark.parametrize(
-    "command", ["topics pets.txt -k 2", "communities pets.csv", "decompose pets.npy --rank 1"]
-)
-def test_asking_for_a_missing_gpu_is_an_error(command, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    Path("pets.txt").write_text("cats purr softly\ndogs bark loudly\n")
-    Path("pets.csv").write_text("source,target\ncat,dog\ndog,fox\n")
-    np.save("pets.npy", np.ones((2, 2, 2)))
-    assert main([*command.split(), "--device", "cuda"]) == 1
-    printed = capsys.readouterr()
-    assert not printed.out and "needs an NVIDIA GPU" in printed.err.splitlines()[-1]
-
-
-def test_what_has_no_gpu_path_says_so(tmp_path, capsys):
-    np.save(path := tmp_path / "ones.npy", np.ones((2, 2, 2)))
-    with pytest.raises(ValueError, match="CPU only"):
-        lt.cp(np.load(path), 1, n_samples=5, device="cuda")
-    with pytest.raises(ValueError, match="'cpu' or 'cuda'"):
-        lt.power_method(np.load(path), 1, device="gpu")
-    assert main(["decompose", str(path), "--method", "tucker", "--rank", "1", "--device", "cuda"])
-    assert "takes no --device" in capsys.readouterr().err
+def test_asking_for_a_missing_gpu_is_an_error(tmp_path):
+    (tmp_path / "pets.txt").write_text("cats purr softly\ndogs bark loudly\n")
+    command = [
+        "-m",
+        "latent_tensor",
+        "topics",
+        tmp_path / "pets.txt",
+        "-k",
+        "2",
+        "--device",
+        "cuda",
+    ]
+    result = run(command, CUDA_VISIBLE_DEVICES="")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "needs an NVIDIA GPU" in result.stderr.splitlines()[-1]
 
 
 @needs_gpu
@@ -59,31 +61,6 @@ def test_kernels_match_the_oracles(width):
         check_products(device, counts, width)
         check_sweeps(device, counts, width)
         check_sweeps(device, counts, width, word_discount=0, n_steps=3)
-
-
-@needs_gpu
-@pytest.mark.parametrize("size", [5, 700])
-def test_graph_kernels_match_the_cpus(size):
-    with open_device("cuda", 2) as device:
-        check_graph_products(device, size)
-        check_memberships(device, size, 2 * size, 12)
-
-
-@needs_gpu
-@pytest.mark.parametrize("nonnegative", [False, True])
-@pytest.mark.parametrize("kind", ["dense", "sparse", "gaps", "listed"])
-def test_cp_sweeps_match_the_cpus(kind, nonnegative):
-    with open_device("cuda", 2) as device:
-        for shape in (30, 20), (2, 400, 300), (7, 6, 5, 8, 4):
-            check_cp_sweeps(device, shape, 2, kind, nonnegative)
-
-
-@needs_gpu
-@pytest.mark.parametrize("noise", [0, 1e-7, 0.01])
-def test_compression_matches_the_cpus(noise):
-    with open_device("cuda", 2) as device:
-        for shape in (20, 30, 10), (900, 4, 5), (30, 1500, 40), (6, 7, 8, 9):
-            check_compression(device, shape, 3, noise)
 
 
 @needs_gpu

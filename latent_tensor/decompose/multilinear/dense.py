@@ -7,7 +7,6 @@ import numpy as np
 
 from latent_tensor.decompose.multilinear.refining import SETTLED, Fit, Problem
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import Device
 from latent_tensor.linalg.slabs import as_slabs, residual, times
 from latent_tensor.linalg.truncation import CLOSE, RESOLVED, ROUNDING, truncate
 from latent_tensor.tensors.modes import multiply
@@ -21,7 +20,7 @@ def truncated_modes(
     array: np.ndarray,
     ranks: Sequence[int],
     rng: np.random.Generator,
-    device: Device,
+    device: Cpu,
     allowed: float | None = None,
     settled: float = CLOSE,
 ) -> tuple[np.ndarray, list[np.ndarray]]:

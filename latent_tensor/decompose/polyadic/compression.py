@@ -9,33 +9,29 @@ from latent_tensor.decompose.polyadic.exchange import descend
 from latent_tensor.decompose.polyadic.starts import pencil_start, random_start
 from latent_tensor.decompose.polyadic.sweeps import Descent
 from latent_tensor.decompose.polyadic.updates import LeastSquares
-from latent_tensor.kernels.device import Device
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.tensors.target import Target, as_target
 
 # A sweep costs cells × rank, plus this much in Python. The search may cost as much as the first
 # number of sweeps of the tensor, or the second of a tiny one.
 _OVERHEAD, _FULL_SWEEPS, _TINY_SWEEPS = 2e6, 20, 500
 _MAX_STARTS, _SWEEPS_PER_START = 8, 60
-_WORTH_A_GPU = 2**27  # below this, a sweep on the CPU is over before a GPU has launched its own
 _TOLERANCE, _SAME = 1e-7, 1e-3
 _NOISE_MARGIN, _MOST_OUTSIDE = 1.5, 100
 
 
 def compressed_start(
-    target: Target, rank: int, rng: np.random.Generator, device: Device
+    target: Target, rank: int, rng: np.random.Generator, device: Cpu
 ) -> list[np.ndarray]:
     """Tries the algebraic start, then random ones, until two agree or only noise is left."""
     array = target.tensor
-    ranks = [rank + 2 + rank // 8] * array.ndim
-    core, bases = truncated_modes(device.hold(array), ranks, rng, device)
-    core = device.to_host(core)
-    place = device if core.size * rank > _WORTH_A_GPU else device.host
-    problem = LeastSquares(as_target(core), False, place)
+    core, bases = truncated_modes(array, [rank + 2 + rank // 8] * array.ndim, rng, device)
+    problem = LeastSquares(as_target(core), False, device)
     effort = max(_FULL_SWEEPS * array.size * rank, _TINY_SWEEPS * _OVERHEAD)
     n_left = max(int(effort / (core.size * rank + _OVERHEAD)), 1)
     floor = _noise_loss(target, problem.target, rank)
 
-    start, tries = pencil_start(core, rank, rng, device.host), list[Descent]()
+    start, tries = pencil_start(core, rank, rng, device), list[Descent]()
     while n_left > 0 and len(tries) < _MAX_STARTS:
         start = start or random_start(core.shape, rank, False, rng)
         tries.append(Descent(problem, start).run(min(n_left, _SWEEPS_PER_START), _SAME / 10))

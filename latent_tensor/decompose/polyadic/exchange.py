@@ -64,10 +64,10 @@ def _shrink(
     # Components that share vectors can hide a spare one among several. Algebra sees through that.
     bases, coordinates = zip(*map(orthonormalise, factors), strict=True)
     core = as_target(CP(None, coordinates).to_dense())
-    solved = pencil_start(core.tensor, rank, rng, problem.device.host)
+    solved = pencil_start(core.tensor, rank, rng, problem.device)
     if solved is None:
         return kept
-    small = LeastSquares(core, False, problem.device.host)
+    small = LeastSquares(core, False, problem.device)
     starts = [basis.T @ factor for basis, factor in zip(bases, kept, strict=True)], solved
     tries = (Descent(small, start).run(_CORE_SWEEPS, _WORTHWHILE) for start in starts)
     found = min(tries, key=lambda descent: descent.loss).factors

@@ -15,7 +15,7 @@ from latent_tensor.decompose.polyadic.sweeps import Descent
 from latent_tensor.decompose.polyadic.updates import LeastSquares
 from latent_tensor.decompose.sketched import polish
 from latent_tensor.decompose.symmetric.fit import symmetric_cp
-from latent_tensor.kernels.devices import open_device
+from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.sketching import TensorSketch
@@ -39,7 +39,6 @@ def cp(
     tol: float = 1e-7,
     random_state: int | np.random.Generator | None = 0,
     n_jobs: int | None = -1,
-    device: str = "cpu",
 ) -> CP:
     """Fit T ≈ Σᵣ λᵣ aᵣ⊗bᵣ⊗… by least squares, with unit vectors and falling weights λᵣ.
 
@@ -56,28 +55,26 @@ def cp(
         tol: Sweeps end when they change the error by less than this share of it.
         random_state: The seed of the starts.
         n_jobs: Threads. The result does not depend on them.
-        device: "cpu", or "cuda" for an array or a sparse tensor.
     """
     rank, max_iter = as_count(rank, "rank", most=MAX_RANK), as_count(max_iter, "max_iter")
     tol, rng, target = as_tolerance(tol), as_generator(random_state), as_target(tensor)
     check_cells((sum(target.shape), rank), "Factors")
     only_listed = target.lists_observed(unlisted)
     partial = only_listed or target.missing is not None
-    _check_choices(partial, nonnegative, symmetric, n_samples is not None, device)
+    _check_choices(partial, nonnegative, symmetric, n_samples is not None)
     n_samples = None if n_samples is None else as_count(n_samples, "n_samples", least=rank)
     start = None if start is None else _checked_start(start, target, rank)
 
-    with open_device(device, n_jobs) as opened:
-        target = target.suited_to(opened)
+    with open_cpu(n_jobs) as device:
         if len(target.shape) == 1 or target.norm == 0:
             found = _in_order(_without_sweeps(target, rank, nonnegative))
         elif symmetric:
-            found = symmetric_cp(target, rank, start, max_iter, tol, rng, opened)
+            found = symmetric_cp(target, rank, start, max_iter, tol, rng, device)
         else:
             problem = (
-                PartialLeastSquares(target, only_listed, nonnegative, opened)
+                PartialLeastSquares(target, only_listed, nonnegative, device)
                 if partial
-                else LeastSquares(target, nonnegative, opened)
+                else LeastSquares(target, nonnegative, device)
             )
             found = _in_order(_by_sweeps(problem, rank, start, n_samples, max_iter, tol, rng))
     found = replace(found, weights=found.weights * target.scale, labels=target.labels)
@@ -158,11 +155,7 @@ def _in_order(found: CP) -> CP:
     return replace(found, weights=weights, factors=factors)
 
 
-def _check_choices(
-    partial: bool, nonnegative: bool, symmetric: bool, sampled: bool, device: str
-) -> None:
-    if sampled and device == "cuda":
-        raise ValueError("A sampled fit runs on the CPU only. On a GPU, leave out n_samples.")
+def _check_choices(partial: bool, nonnegative: bool, symmetric: bool, sampled: bool) -> None:
     if symmetric and (nonnegative or sampled):
         raise ValueError("A symmetric fit can be neither nonnegative nor sampled.")
     if partial and (symmetric or sampled):

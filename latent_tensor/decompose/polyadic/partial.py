@@ -15,7 +15,8 @@ from latent_tensor.decompose.polyadic.starts import random_start
 from latent_tensor.decompose.polyadic.sweeps import Descent
 from latent_tensor.decompose.polyadic.updates import LeastSquares, RowSolver
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import Device, Result, split_rows
+from latent_tensor.kernels.device import Result, split_rows
+from latent_tensor.kernels.least_squares import solve_partial_rows
 from latent_tensor.tensors import CP, SparseTensor
 from latent_tensor.tensors.entries import group_by_mode
 from latent_tensor.tensors.target import Target
@@ -30,9 +31,7 @@ _FEW_OBSERVED, _STARTS, _START_SWEEPS, _START_TOLERANCE = 0.3, 3, 8, 1e-3
 class PartialLeastSquares(LeastSquares):
     """For NaN entries, and with `only_listed` for all that a sparse tensor does not list."""
 
-    def __init__(
-        self, target: Target, only_listed: bool, nonnegative: bool, device: Device
-    ) -> None:
+    def __init__(self, target: Target, only_listed: bool, nonnegative: bool, device: Cpu) -> None:
         super().__init__(target, nonnegative, device)
         self._only_listed = only_listed
         self._indices, self._are_observed = _shorter_list(target, only_listed)
@@ -42,10 +41,9 @@ class PartialLeastSquares(LeastSquares):
         self, factors: Sequence[np.ndarray], grams: Sequence[np.ndarray], mode: int, loss: float
     ) -> RowSolver:
         gram, products = self.equations(factors, grams, mode)
-        rows, rank, device = self._rows[mode], len(gram), self.device
+        rows, rank = self._rows[mode], len(gram)
         stacked = np.concatenate([factor for m, factor in enumerate(factors) if m != mode])
-        counts, places = device.hold(rows.counts), device.hold(rows.places)
-        counts = counts if self._are_observed else rows.n_cells - counts
+        counts = rows.counts if self._are_observed else rows.n_cells - rows.counts
         base, sign = (np.zeros_like(gram), 1.0) if self._are_observed else (gram, -1.0)
         few = _FEW_PER_COMPONENT * rank
         ridges = (few / np.maximum(counts, few)) ** 2
@@ -54,9 +52,9 @@ class PartialLeastSquares(LeastSquares):
         penalties = gram.diagonal() * (unexplained * rank / rows.n_cells)
 
         def solve(run: slice, out: np.ndarray) -> float:
-            entries = rows.starts[run.start : run.stop + 1], places, stacked, base, sign
+            entries = rows.starts[run.start : run.stop + 1], rows.places, stacked, base, sign
             sides = products[run], factors[mode][run], self.nonnegative
-            explained = device.solve_partial_rows(*entries, ridges[run], penalties, *sides, out)
+            explained = solve_partial_rows(*entries, ridges[run], penalties, *sides, out)
             out[counts[run] == 0] = 0
             return explained
 
@@ -65,9 +63,7 @@ class PartialLeastSquares(LeastSquares):
     def map_rows(
         self, function: Callable[[slice], Result], mode: int, shape: tuple[int, ...]
     ) -> list[Result]:
-        if isinstance(self.device, Cpu):
-            return self.device.map(function, self._rows[mode].runs)
-        return self.device.map_rows(function, (*shape, shape[1]))  # each row has a matrix
+        return self.device.workers.map(function, self._rows[mode].runs)
 
     def first_factors(self, rank: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Where few entries are observed, components join in stages, from what the others leave.
@@ -98,8 +94,7 @@ class PartialLeastSquares(LeastSquares):
     def measure(self, factors: Sequence[np.ndarray]) -> float:
         if not self._only_listed:
             return super().measure(factors)
-        found = CP(None, [self.device.to_host(factor) for factor in factors])
-        residual = found.at(self._indices) - self._observed()
+        residual = CP(None, factors).at(self._indices) - self._observed()
         return float(residual @ residual)
 
     def _observed(self) -> np.ndarray:

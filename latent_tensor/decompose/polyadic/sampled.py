@@ -61,7 +61,7 @@ class _SampledFit:
         rng: np.random.Generator,
     ) -> None:
         self.problem, self.n_samples, self.rng = problem, n_samples, rng
-        self.fibres = fibre_sums(problem.target.tensor, problem.device.host)
+        self.fibres = fibre_sums(problem.target.tensor, problem.device)
         blanks = [np.full(factor.shape, len(factor) ** -0.5) for factor in factors]
         units, lengths = zip(*map(_normalised, factors, blanks), strict=True)
         self.samplers, self.weights = list(map(RowSampler, units)), np.prod(lengths, axis=0)

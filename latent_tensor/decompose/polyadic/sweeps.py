@@ -7,6 +7,7 @@ import numpy as np
 
 from latent_tensor.decompose.momentum import Momentum
 from latent_tensor.decompose.polyadic.updates import LeastSquares
+from latent_tensor.kernels.least_squares import extrapolate
 from latent_tensor.tensors import CP
 
 # Tolerances are shares of the loss, but of no more than this multiple of the part explained: a fit
@@ -16,24 +17,18 @@ _PATIENCE = 12  # sweeps without a new best, as on a noisy sketch
 
 
 class Descent:
-    """A fit under way on the problem's device. `loss` is the least squared error so far.
+    """A fit under way. `factors` are the best so far, and `loss` is their squared error.
 
     The loss is off by a constant where the tensor's norm is not known.
     """
 
     def __init__(self, problem: LeastSquares, factors: Sequence[np.ndarray]) -> None:
-        factors = [problem.device.xp.asarray(factor) for factor in factors]
-        self.problem, self._best = problem, factors
+        self.problem, self.factors = problem, list(factors)
         self.loss, self.losses, self.converged = math.inf, list[float](), False
         self.stake = 0.0  # what a change in the loss is measured against
         self._solved, self._ahead = list(factors), list(factors)
         self._grams = [factor.T @ factor for factor in factors]
         self._momentum = Momentum()
-
-    @property
-    def factors(self) -> list[np.ndarray]:
-        """Those of the least loss, on the host."""
-        return [self.problem.device.to_host(factor) for factor in self._best]
 
     def run(self, n_sweeps: int, tol: float, known: float = math.inf) -> "Descent":
         """Go on for `n_sweeps`, or until the error changes by less than `tol` of itself twice.
@@ -50,7 +45,7 @@ class Descent:
                 self._ahead = list(self._solved)
                 self._grams = [self.problem.device.inner(f, f) for f in self._ahead]
             if loss < self.loss:
-                self._best, self.loss = factors, loss
+                self.factors, self.loss = factors, loss
             self.losses.append(self.loss)
             self.converged = n_level >= 2 or n_idle >= _PATIENCE
             if self.converged and tol > 0:
@@ -70,14 +65,13 @@ class Descent:
     def _step(self, mode: int, loss: float) -> float:
         solve = self.problem.solver(self._ahead, self._grams, mode, loss)
         old, floor = self._solved[mode], 0.0 if self.problem.nonnegative else -math.inf
-        device = self.problem.device
-        solved = device.xp.empty(old.shape)
-        ahead = device.xp.empty(old.shape) if self._momentum.share else solved
+        solved = np.empty(old.shape)
+        ahead = np.empty(old.shape) if self._momentum.share else solved
 
         def update(rows: slice) -> tuple[float, np.ndarray]:
             explained, block = solve(rows, solved[rows]), ahead[rows]
             if ahead is not solved:
-                device.extrapolate(solved[rows], old[rows], self._momentum.share, floor, block)
+                extrapolate(solved[rows], old[rows], self._momentum.share, floor, block)
             return explained, block.T @ block
 
         parts, grams = zip(*self.problem.map_rows(update, mode, old.shape), strict=True)

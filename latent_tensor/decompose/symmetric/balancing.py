@@ -25,7 +25,7 @@ def project(tensor: Contractible, bases: Sequence[np.ndarray]) -> np.ndarray:
     """T(B₀, B₁, …) as an array."""
     check_cells(tuple(basis.shape[1] for basis in bases), "The whitened tensor")
     if isinstance(tensor, Dense):
-        return multiply(tensor.array, [basis.T for basis in bases], tensor.device.host)
+        return multiply(tensor.array, [basis.T for basis in bases], tensor.device)
     return implicit(tensor).project(*bases).to_dense()
 
 

@@ -1,8 +1,4 @@
-"""Power steps from many starts on what a fit leaves of a symmetric tensor.
-
-Here, in `refinement` and in `exchange`, NumPy's functions also serve arrays on a GPU: they hand
-those to CuPy. Only a new array needs `device.xp`.
-"""
+"""Power steps from many starts on what a fit leaves of a symmetric tensor."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,8 +7,7 @@ import numpy as np
 
 from latent_tensor.decompose.symmetric.orthogonal import NEGLIGIBLE
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import Device
-from latent_tensor.tensors import Contractible, Symmetric, along
+from latent_tensor.tensors import Contractible, Symmetric
 from latent_tensor.tensors.contraction import contracted
 from latent_tensor.tensors.format import frobenius
 from latent_tensor.tensors.symmetric import PackedSymmetric
@@ -27,7 +22,7 @@ _SHIFT = 0.25
 
 @dataclass(frozen=True)
 class Remainder(Symmetric):
-    """`tensor` / `scale` − Σᵢ weights[i] · vectors[:, i]^⊗order, in float64 on `device`.
+    """`tensor` / `scale` − Σᵢ weights[i] · vectors[:, i]^⊗order, in NumPy's float64.
 
     `total` is the squared norm of the first term, or NaN where that is not known.
     """
@@ -37,17 +32,16 @@ class Remainder(Symmetric):
     total: float
     weights: np.ndarray
     vectors: np.ndarray
-    device: Device
 
     @classmethod
-    def of(cls, target: Target, device: Device) -> "Remainder":
+    def of(cls, target: Target, device: Cpu) -> "Remainder":
         """The whole of a symmetric target, scaled to a norm of about one."""
         size, scale = target.shape[0], target.norm
         dense = isinstance(target.tensor, np.ndarray)
         tensor = PackedSymmetric(target.tensor, device) if dense else target.on(device)
-        whole = cls(tensor, 1.0, math.nan, device.xp.zeros(0), device.xp.zeros((size, 0)), device)
+        whole = cls(tensor, 1.0, math.nan, np.zeros(0), np.zeros((size, 0)))
         if math.isnan(scale):
-            scale = frobenius(whole.along(whole.draw(1, np.random.default_rng(0))))
+            scale = frobenius(whole.along(np.random.default_rng(0).standard_normal((size, 1))))
         scale = scale or 1.0
         return replace(whole, scale=scale, total=(target.norm / scale) ** 2)
 
@@ -55,19 +49,12 @@ class Remainder(Symmetric):
     def shape(self) -> tuple[int, ...]:
         return self.tensor.shape
 
-    def draw(self, n_vectors: int, rng: np.random.Generator) -> np.ndarray:
-        """Gaussian columns, which are the same on every device."""
-        return self.device.xp.asarray(rng.standard_normal((self.dimension, n_vectors)))
-
     def without(self, weights: np.ndarray, vectors: np.ndarray) -> "Remainder":
         """The whole tensor less these components."""
         return replace(self, weights=weights, vectors=vectors)
 
     def along(self, vectors: np.ndarray) -> np.ndarray:
-        if isinstance(self.device, Cpu):  # an implicit tensor may compute anywhere, or give NaN
-            images = contracted(self.tensor, [vectors] * self.order, 0) / self.scale
-        else:
-            images = along(self.tensor, vectors) / self.scale
+        images = contracted(self.tensor, [vectors] * self.order, 0) / self.scale
         if len(self.weights):
             overlaps = raised(self.vectors.T @ vectors, self.order - 1)
             images -= (self.vectors * self.weights) @ overlaps
@@ -106,10 +93,10 @@ def climb(tensor: Symmetric, vectors: np.ndarray, max_iter: int) -> tuple[np.nda
 
 
 def cluster_heads(
-    tensor: Remainder, n_wanted: int, rng: np.random.Generator
+    tensor: Symmetric, n_wanted: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The heaviest ends of many starts, one for each cluster; at most `n_wanted`, falling."""
-    starts = unit(tensor.draw(_RESTARTS + 2 * (n_wanted - 1), rng))
+    starts = unit(rng.standard_normal((tensor.dimension, _RESTARTS + 2 * (n_wanted - 1))))
     weights, vectors = climb(tensor, starts, _RESTART_STEPS)
     left, heads = abs(weights), list[int]()
     while len(heads) < n_wanted and left.max() >= 0:
@@ -129,7 +116,7 @@ def one_at_a_time(
     for _ in range(rank):
         weight, vector = climb(tensor, cluster_heads(tensor, 1, rng)[1], max_iter)
         novel = vector - span @ (span.T @ vector)
-        faint = (abs(weight[0]) < NEGLIGIBLE * abs(tensor.weights)).any()
+        faint = abs(weight[0]) < NEGLIGIBLE * abs(tensor.weights).max(initial=0)
         if faint or frobenius(novel) < _IN_SPAN:
             break
         span = np.hstack([span, unit(novel)])

@@ -46,7 +46,7 @@ def complete(
     fit = settle(fit)
     n_idle, n_spare = 0, max(_LEAST_SPARE, rank // _RANK_PER_SPARE)
     for _ in range(min(max_iter, _MAX_EXCHANGES)):
-        base, least = fit, _WORTH_TRYING * float(fit.losses().min())
+        base, least = fit, _WORTH_TRYING * fit.losses().min()
         doubtful = fit.rank > tensor.dimension or fit.crowding().max() > _CROWDED
         if n_idle and (doubtful or fit.rank > _LEAST_SPARE << n_idle):
             # The usual trap is a few components that cancel, or do the work of fewer.
@@ -101,7 +101,7 @@ def _may_be_shorter(fit: Fit, rng: np.random.Generator) -> bool:
     """Whether the fit is exact, with dependent vectors. With independent ones it is unique."""
     if fit.misfit > CANCELLED**2 or np.linalg.eigvalsh(fit.overlaps)[0] > CANCELLED:
         return False
-    probe = fit.tensor.draw(1, rng)
+    probe = rng.standard_normal((fit.tensor.dimension, 1))
     return bool(np.linalg.norm(fit.remainder().along(probe)) < CANCELLED)
 
 

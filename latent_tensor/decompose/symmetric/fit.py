@@ -9,12 +9,11 @@ from latent_tensor.decompose.symmetric.deflation import Remainder, unit
 from latent_tensor.decompose.symmetric.exchange import complete
 from latent_tensor.decompose.symmetric.orthogonal import NEGLIGIBLE, iterate
 from latent_tensor.decompose.symmetric.refinement import CANCELLED, ROUNDING, Fit, refine
-from latent_tensor.kernels.device import Device
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.arguments import as_count
 from latent_tensor.linalg.operators import device_of
 from latent_tensor.tensors import CP
-from latent_tensor.tensors.dense import squared_distance
-from latent_tensor.tensors.format import check_cells
+from latent_tensor.tensors.format import check_cells, frobenius
 from latent_tensor.tensors.symmetric import check_symmetric
 from latent_tensor.tensors.target import Target, as_target
 
@@ -31,7 +30,7 @@ def symmetric_cp(
     max_iter: int,
     tol: float,
     rng: np.random.Generator,
-    device: Device,
+    device: Cpu,
 ) -> CP:
     """Fit `target.tensor` ≈ Σᵢ λᵢ vᵢ⊗…⊗vᵢ with unit vᵢ and falling |λᵢ|, by least squares.
 
@@ -44,8 +43,7 @@ def symmetric_cp(
     elif start is None:
         fit = complete(tensor, simultaneous_start(tensor, rank, rng), rank, max_iter, tol, rng)
     else:
-        vectors = device.xp.asarray(unit(start.factors[0], tensor.dimension**-0.5), float)
-        fit = refine(Fit.at(tensor, vectors), max_iter, tol)
+        fit = refine(Fit.at(tensor, unit(start.factors[0], tensor.dimension**-0.5)), max_iter, tol)
     found = to_cp(fit, target, rank, rng)
     return replace(found, weights=found.weights * target.scale)
 
@@ -64,7 +62,7 @@ def formed(target: Target, rank: int) -> Target:
     return target
 
 
-def as_symmetric(target: Target, rank: int, device: Device) -> Remainder:
+def as_symmetric(target: Target, rank: int, device: Cpu) -> Remainder:
     """Check that a target is whole and symmetric, and that the rank is within the limits."""
     check_cells((target.shape[0], 8 * as_count(rank, "rank", most=MAX_RANK)), "The work space")
     check_symmetric(target.complete().on(device))
@@ -73,7 +71,7 @@ def as_symmetric(target: Target, rank: int, device: Device) -> Remainder:
 
 def simultaneous_start(tensor: Remainder, rank: int, rng: np.random.Generator) -> np.ndarray:
     """At most `rank` orthonormal vectors. Orthogonality keeps them on different components."""
-    starts = tensor.draw(min(tensor.dimension, rank + _SPARE), rng)
+    starts = rng.standard_normal((tensor.dimension, min(tensor.dimension, rank + _SPARE)))
     weights, vectors = iterate(tensor, starts, _START_STEPS, _START_TOLERANCE)
     return vectors[:, weights >= NEGLIGIBLE * weights[0]][:, :rank]
 
@@ -83,7 +81,7 @@ def _eigenpairs(
 ) -> Fit:
     """The eigenpairs of greatest magnitude, by subspace iteration."""
     size, history = matrix.dimension, [-math.inf]
-    images = matrix.draw(min(size, 2 * rank + 8 * _SPARE), rng)
+    images = rng.standard_normal((size, min(size, 2 * rank + 8 * _SPARE)))
     for _ in range(max_iter):
         basis = np.linalg.qr(images)[0]
         images = matrix.along(basis)
@@ -98,10 +96,8 @@ def _eigenpairs(
 
 def to_cp(fit: Fit, target: Target, rank: int, rng: np.random.Generator) -> CP:
     """On the scale of `target.tensor`, in a stable order and sign, padded with zero weights."""
-    tensor, device = fit.tensor, fit.tensor.device
-    weights, vectors = device.to_host(fit.weights), device.to_host(fit.vectors)
-    falling = np.argsort(-abs(weights), kind="stable")
-    weights, vectors = weights[falling] * tensor.scale, vectors[:, falling]
+    tensor, falling = fit.tensor, np.argsort(-abs(fit.weights), kind="stable")
+    weights, vectors = fit.weights[falling] * tensor.scale, fit.vectors[:, falling]
     weights[abs(weights) <= NEGLIGIBLE * abs(weights[0])] = 0
     if tensor.order % 2:
         weights, vectors = abs(weights), vectors * np.copysign(1, weights)
@@ -117,7 +113,5 @@ def to_cp(fit: Fit, target: Target, rank: int, rng: np.random.Generator) -> CP:
         return replace(found, converged=fit.converged)
     errors = fit.errors()
     if errors[-1] < CANCELLED and isinstance(target.tensor, np.ndarray):
-        factors = [vectors * weights, *found.factors[1:]]
-        squares = squared_distance(target.tensor, [*map(device.xp.asarray, factors)], device)
-        errors[-1] = squares**0.5 / tensor.scale
+        errors[-1] = frobenius(found.to_dense() - target.tensor) / tensor.scale
     return replace(found, history=tuple(errors), converged=fit.converged)

@@ -11,7 +11,7 @@ from latent_tensor.decompose.sketched import polish
 from latent_tensor.decompose.symmetric.deflation import Remainder, one_at_a_time
 from latent_tensor.decompose.symmetric.exchange import complete
 from latent_tensor.decompose.symmetric.fit import as_symmetric, formed, simultaneous_start, to_cp
-from latent_tensor.kernels.devices import open_device
+from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.arguments import as_count, as_tolerance
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.sketching import TensorSketch
@@ -32,7 +32,6 @@ def power_method(
     tol: float = TOLERANCE,
     random_state: Any = 0,
     n_jobs: int | None = -1,
-    device: str = "cpu",
 ) -> CP:
     """Write a symmetric tensor as T ≈ Σᵢ λᵢ vᵢ⊗…⊗vᵢ, with unit vᵢ and falling |λᵢ|.
 
@@ -50,13 +49,11 @@ def power_method(
         tol: The refinement ends when a step lowers the squared error by less than this share.
         random_state: The seed of the starts.
         n_jobs: Threads. The result is the same for any number.
-        device: "cpu", or "cuda" for an array or a sparse tensor.
     """
     max_iter, tol = as_count(max_iter, "max_iter"), as_tolerance(tol)
-    target, rng = as_higher_order(tensor), as_generator(random_state)
-    with open_device(device, n_jobs) as opened:
-        target = formed(target.suited_to(opened), rank)
-        whole = as_symmetric(target, rank, opened)
+    target, rng = formed(as_higher_order(tensor), rank), as_generator(random_state)
+    with open_cpu(n_jobs) as device:
+        whole = as_symmetric(target, rank, device)
         if simultaneous:
             start = simultaneous_start(whole, rank, rng)
         else:

@@ -82,10 +82,9 @@ class Fit:
     def pruned(self, rank: int) -> "Fit":
         """Without the least losses, taken one at a time: either of two twins can go, not both."""
         inverse, weights = self._inverse.copy(), self.weights.copy()
-        kept = np.ones_like(weights, bool)
+        kept = np.ones(self.rank, bool)
         for _ in range(self.rank - rank):
-            losses = weights[kept] ** 2 / inverse.diagonal()[kept]
-            least = int(np.flatnonzero(kept)[losses.argmin()])
+            least = np.flatnonzero(kept)[(weights[kept] ** 2 / inverse.diagonal()[kept]).argmin()]
             shares = inverse[least] / inverse[least, least]
             weights -= weights[least] * shares
             inverse -= np.outer(inverse[least], shares)
@@ -139,7 +138,7 @@ def looseness(fit: Fit, rng: np.random.Generator) -> np.ndarray:
 
     It is large in a group that could change without changing the fit, as three in a plane can.
     """
-    moved = _solve(fit, fit.tensor.draw(fit.rank, rng), *_PUSH)
+    moved = _solve(fit, rng.standard_normal(fit.vectors.shape), *_PUSH)
     sizes = abs(fit.weights) + _TINY
     return np.sqrt(dots(moved, moved)) / np.minimum(sizes, np.median(sizes))
 

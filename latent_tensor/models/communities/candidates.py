@@ -6,8 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from latent_tensor.kernels.device import Device, padded
-from latent_tensor.kernels.memberships import MAX_SLOTS
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.device import padded
 from latent_tensor.kernels.products import TILE
 from latent_tensor.linalg.filtering import SPARE
 from latent_tensor.models.communities.chance import Chance
@@ -27,8 +27,8 @@ _SMALL, _GAP, _BULK = 2000, 1.15, 1.1
 _CROWDED = 0.85
 _WORTH_WIDENING, _WORTH_IF_NESTED = 1.04, 1.1  # multiples of the evidence
 _GOES_ON = 1.5  # multiples of the narrower width
-# A node has room for one membership for every four links of the average node, and for this many.
-_LEAST_SLOTS = 8
+# A node has room for one membership for every four links of the average node, within these limits.
+_LEAST_SLOTS, _MOST_SLOTS = 8, 32
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Candidate:
 class Finder:
     """Finds at most `most` communities, or as many as the graph shows; `exact` finds `most`."""
 
-    device: Device
+    device: Cpu
     links: Links
     most: int | None
     exact: bool
@@ -76,7 +76,7 @@ class Finder:
     @property
     def n_slots(self) -> int:
         by_degree = self.links.neighbours.nnz // self.links.n_nodes // 4
-        return padded(int(np.clip(by_degree, _LEAST_SLOTS, MAX_SLOTS)))
+        return padded(int(np.clip(by_degree, _LEAST_SLOTS, _MOST_SLOTS)))
 
     def find(self, spectrum: Spectrum, assortative: bool) -> Candidate:
         """Without a bound, widen the subspace for as long as communities fill it and gain.

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.kernels.device import Device
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.models.communities.links import Links
 from latent_tensor.models.communities.spectrum import Spectrum
 
@@ -23,7 +23,7 @@ _N_VALUES = 8  # their mean shows many weak communities, where the first alone m
 class Chance:
     """Random twins of a graph, made when first needed."""
 
-    device: Device
+    device: Cpu
     links: Links
     rng: np.random.Generator
 

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from latent_tensor.data import GraphSummary, as_graph
-from latent_tensor.kernels.devices import open_device
+from latent_tensor.kernels.devices import open_cpu
 from latent_tensor.linalg.seeds import as_generator
 from latent_tensor.models.communities import inference, saving, tables
 from latent_tensor.models.communities.candidates import MAX_CELLS, Finder
@@ -38,7 +38,6 @@ class CommunityModel(Displayed, BaseEstimator):
         n_communities: At most this many, or "auto" to choose.
         exact: True gives just `n_communities`, whether or not the graph supports them.
         refine: False gives the pure moment estimator.
-        device: "cpu" or "cuda".
         n_jobs: Threads. The result is the same for any number.
         random_state: The seed of the eigensolver's and the power method's starts.
         progress: Whether to show a bar. None shows one on a terminal.
@@ -75,7 +74,6 @@ class CommunityModel(Displayed, BaseEstimator):
         *,
         exact: bool = False,
         refine: bool = True,
-        device: str = "cpu",
         n_jobs: int | None = -1,
         random_state: int | np.random.Generator | None = 0,
         progress: bool | None = None,
@@ -83,7 +81,6 @@ class CommunityModel(Displayed, BaseEstimator):
         self.n_communities = n_communities
         self.exact = exact
         self.refine = refine
-        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.progress = progress
@@ -91,10 +88,7 @@ class CommunityModel(Displayed, BaseEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         """Learn from a `Graph`, a file, a matrix, an edge table, or a NetworkX or igraph graph."""
         most, rng = self._most(), as_generator(self.random_state)
-        with (
-            open_device(self.device, self.n_jobs) as device,
-            progress_bar("Communities", self.progress) as bar,
-        ):
+        with open_cpu(self.n_jobs) as device, progress_bar("Communities", self.progress) as bar:
             graph = as_graph(X)
             weighting = Weighting.of(graph)
             links, linked = Links.of(graph, weighting)
@@ -216,7 +210,7 @@ class CommunityModel(Displayed, BaseEstimator):
         return self._learnt
 
     def _place(self, X: Any) -> tuple[np.ndarray, pd.Index]:
-        with open_device(self.device, self.n_jobs) as device:
+        with open_cpu(self.n_jobs) as device:
             return inference.place_nodes(device, self._fitted(), X)
 
 

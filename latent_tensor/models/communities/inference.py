@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from latent_tensor.data import Graph, as_edges, as_graph, locate
-from latent_tensor.kernels.device import Device
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.kernels.memberships import pair_rates
 from latent_tensor.models.communities.learnt import Learnt
 from latent_tensor.models.communities.memberships import empty_table
@@ -49,7 +49,7 @@ def score_links(learnt: Learnt, pairs: Any) -> np.ndarray:
     return scores * possible * learnt.weighting.unit**learnt.weighting.power
 
 
-def place_nodes(device: Device, learnt: Learnt, data: Any) -> tuple[np.ndarray, pd.Index]:
+def place_nodes(device: Cpu, learnt: Learnt, data: Any) -> tuple[np.ndarray, pd.Index]:
     """A table for a graph's nodes, and their ids. New nodes follow their links to known ones."""
     columns = np.arange(len(learnt.nodes)) if learnt.sides is None else np.flatnonzero(learnt.sides)
     if _are_rows(data, learnt, len(columns)):
@@ -91,7 +91,7 @@ def _are_rows(data: Any, learnt: Learnt, n_columns: int) -> bool:
     return True
 
 
-def _place(device: Device, learnt: Learnt, graph: Graph, known: np.ndarray) -> np.ndarray:
+def _place(device: Cpu, learnt: Learnt, graph: Graph, known: np.ndarray) -> np.ndarray:
     """`known` is the model's row for each of the graph's nodes, or −1."""
     table, new = empty_table(graph.n_nodes, learnt.table.shape[1]), np.flatnonzero(known < 0)
     table[known >= 0] = learnt.table[known[known >= 0]]

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from latent_tensor.kernels.cpu import Cpu
-from latent_tensor.kernels.device import Array, Device
 from latent_tensor.kernels.memberships import SLOT, keep_largest
 
 # A node is in each community where it has this much of its largest share. One that is equally in
@@ -15,7 +14,7 @@ DEFAULT_CUT = 0.45
 
 
 def empty_table(n_nodes: int, n_slots: int) -> np.ndarray:
-    return Cpu().empty_table(n_nodes, n_slots).view(SLOT)
+    return Cpu().zeros((n_nodes, 2 * n_slots)).view(SLOT)
 
 
 def largest_of_sparse(weights: sparse.csr_array, n_slots: int) -> np.ndarray:
@@ -27,25 +26,18 @@ def largest_of_sparse(weights: sparse.csr_array, n_slots: int) -> np.ndarray:
 
 
 def largest_of_dense(
-    device: Device, weights: Callable[[slice], Array], shape: tuple[int, int], n_slots: int
+    device: Cpu, weights: Callable[[slice], np.ndarray], shape: tuple[int, int], n_slots: int
 ) -> np.ndarray:
     """The same for a matrix that is too large to hold, given by its blocks of rows."""
-    table = empty_table(shape[0], n_slots)
+    table, columns = empty_table(shape[0], n_slots), np.arange(shape[1], dtype=np.int32)
 
     def fill(rows: slice) -> None:
-        table[rows] = fetch_table(device, device.keep_largest(weights(rows), n_slots))
+        block = np.ascontiguousarray(weights(rows), np.float32)
+        indptr = np.arange(len(block) + 1) * shape[1]
+        keep_largest(indptr, np.tile(columns, len(block)), block.ravel(), table[rows])
 
     device.map_rows(fill, shape)
     return table
-
-
-def send_table(device: Device, table: np.ndarray) -> Array:
-    """The table as a device holds it."""
-    return device.xp.asarray(table.view(np.int64))
-
-
-def fetch_table(device: Device, table: Array) -> np.ndarray:
-    return device.to_host(table).view(SLOT)
 
 
 def to_sparse(table: np.ndarray, n_communities: int) -> sparse.csr_array:

@@ -1,16 +1,20 @@
 """From a partition to mixed memberships and a full connectivity matrix, by EM."""
 
+from functools import reduce
+
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.kernels.device import Array, Device, Rows
+from latent_tensor.kernels.cpu import Cpu
+from latent_tensor.kernels.device import split_rows
+from latent_tensor.kernels.memberships import update_memberships
+from latent_tensor.kernels.threads import Workers
 from latent_tensor.models.communities.likelihood import relative_rates
 from latent_tensor.models.communities.links import Links, indicator
 from latent_tensor.models.communities.memberships import (
-    fetch_table,
+    empty_table,
     largest_of_dense,
     largest_of_sparse,
-    send_table,
     to_sparse,
 )
 
@@ -18,10 +22,11 @@ _PASSES, _PLACING_PASSES = 5, 50
 # Half a link is taken from each count: exp ψ(n) ≈ n − ½ is variational Bayes under a sparse
 # prior, and it lets a share die unless it explains links that the connectivity cannot.
 _DISCOUNT = 0.5
+_ENTRIES_PER_RUN, _MAX_RUNS, _MAX_FLOW_CELLS = 2**15, 32, 2**24
 
 
 def mix(
-    device: Device, links: Links, labels: np.ndarray, assortative: bool, n_slots: int
+    device: Cpu, links: Links, labels: np.ndarray, assortative: bool, n_slots: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """A table of memberships, and the flows between communities. Label −1 gets no membership.
 
@@ -34,28 +39,25 @@ def mix(
     else:
         guess = _guess(device, links.neighbours, members, flows, n_slots)
         suggested = to_sparse(guess, len(flows))
-    table = send_table(device, largest_of_sparse(sparse.csr_array(members + suggested), n_slots))
-    rows = device.rows(links.neighbours)
+    table = largest_of_sparse(sparse.csr_array(members + suggested), n_slots)
     for _ in range(_PASSES):
-        table, flows = _update(rows, len(links.views), table, table, flows)
+        table, flows = _update(links.neighbours, table, table, flows, device.workers)
         flows = (flows + flows.T) / 4 if links.mutual else flows
-    return fetch_table(device, table), flows
+    return table, flows
 
 
 def place(
-    device: Device, neighbours: sparse.csr_array, table: np.ndarray, flows: np.ndarray
+    device: Cpu, neighbours: sparse.csr_array, table: np.ndarray, flows: np.ndarray
 ) -> np.ndarray:
     """The memberships of new nodes, whose rows of `neighbours` are links to those of `table`."""
     own = _guess(device, neighbours, to_sparse(table, len(flows)), flows, table.shape[1])
-    rows, n_views = device.rows(neighbours), neighbours.shape[1] // len(table)
-    own, table = send_table(device, own), send_table(device, table)
     for _ in range(_PLACING_PASSES):
-        own = _update(rows, n_views, own, table, flows)[0]
-    return fetch_table(device, own)
+        own = _update(neighbours, own, table, flows, device.workers)[0]
+    return own
 
 
 def _guess(
-    device: Device,
+    device: Cpu,
     neighbours: sparse.csr_array,
     members: sparse.csr_array,
     flows: np.ndarray,
@@ -66,15 +68,29 @@ def _guess(
     near = np.vstack([flows.T, flows][:n_views]) + 1e-9
     near /= near.sum(axis=1, keepdims=True)
     ends = neighbours @ sparse.block_diag([members] * n_views, format="csr")
-    ends, near = device.rows(ends.astype(np.float32)), device.xp.asarray(near, np.float32)
     shape = neighbours.shape[0], len(flows)
-    return largest_of_dense(device, lambda rows: ends.times(rows, near), shape, n_slots)
+    return largest_of_dense(device, lambda rows: ends[rows] @ near, shape, n_slots)
 
 
 def _update(
-    neighbours: Rows, n_views: int, own: Array, others: Array, flows: np.ndarray
-) -> tuple[Array, np.ndarray]:
+    neighbours: sparse.csr_array,
+    own: np.ndarray,
+    others: np.ndarray,
+    flows: np.ndarray,
+    workers: Workers,
+) -> tuple[np.ndarray, np.ndarray]:
     """One step for the rows of `neighbours`, which has one or two views of the `others`."""
-    rates = relative_rates(flows)
+    n_views, rates = neighbours.shape[1] // len(others), relative_rates(flows)
     both = np.ascontiguousarray(np.stack([rates, rates.T][:n_views]), np.float32)
-    return neighbours.update_memberships(own, others, both, _DISCOUNT)
+    table = empty_table(*own.shape)
+
+    def step(run: slice) -> np.ndarray:
+        found = np.zeros(rates.shape)
+        rows = neighbours.indptr[run.start : run.stop + 1], neighbours.indices, neighbours.data
+        update_memberships(*rows, own[run], others, both, _DISCOUNT, table[run], found)
+        return found
+
+    # The runs depend on the data alone, since the sum of their flows depends on them.
+    n_runs = min(_MAX_RUNS, 1 + neighbours.nnz // _ENTRIES_PER_RUN, _MAX_FLOW_CELLS // rates.size)
+    runs = split_rows(neighbours.indptr, max(n_runs, 1))
+    return table, reduce(np.add, workers.map(step, runs))

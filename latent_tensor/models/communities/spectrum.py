@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from latent_tensor.kernels.device import Device
+from latent_tensor.kernels.cpu import Cpu
 from latent_tensor.linalg.filtering import SparseProduct, Subspace, leading_subspace, spectral_range
 from latent_tensor.models.communities.links import Links
 
@@ -36,7 +36,7 @@ class Spectrum:
 
     @classmethod
     def of(
-        cls, links: Links, assortative: bool, device: Device, rng: np.random.Generator
+        cls, links: Links, assortative: bool, device: Cpu, rng: np.random.Generator
     ) -> "Spectrum":
         degrees = links.degrees
         scale = ((degrees + _REGULARISATION * degrees.mean()) ** -0.5).astype(np.float32)
@@ -58,8 +58,7 @@ class Spectrum:
     def leading(self, rank: int, rng: np.random.Generator) -> Subspace:
         """The leading pairs, with the basis scaled to be the coordinates of nodes as neighbours."""
         subspace = leading_subspace(self.matrix, rank, self.limits, rng)
-        xp = self.matrix.device.xp
-        xp.multiply(subspace.basis, xp.asarray(self.scale)[:, None], out=subspace.basis)
+        np.multiply(subspace.basis, self.scale[:, None], out=subspace.basis)
         return subspace
 
     def strengths(self, subspace: Subspace) -> np.ndarray:

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from latent_tensor.decompose.symmetric.orthogonal import orthogonal_components
+from latent_tensor.kernels.cpu import Cpu, CpuShard
 from latent_tensor.linalg import whiten
 from latent_tensor.linalg.filtering import Subspace
-from latent_tensor.linalg.operators import Placed
 from latent_tensor.models.communities.links import Links
 from latent_tensor.models.communities.memberships import (
     empty_table,
@@ -49,24 +49,23 @@ class MomentEstimator:
 
     def memberships(self, rank: int, n_slots: int) -> np.ndarray:
         """A table of memberships in at most `rank` communities, with the rows of the views."""
-        rotation, device = self._rotation[:, :rank], self._device
+        rotation = self._rotation[:, :rank]
         parts = np.split(self._reading(rotation.shape[1]), len(self._views))
         readings = [(rotation @ part).astype(np.float32) for part in parts]
-        views, tiny = [device.rows(view) for view in self._views], np.finfo(np.float32).tiny
-        totals = [device.xp.asarray(view.sum(axis=1).clip(tiny)) for view in self._views]
+        totals = [np.maximum(view.sum(axis=1), np.finfo(np.float32).tiny) for view in self._views]
 
         def scores(rows: slice) -> np.ndarray:
             terms = (
-                view.times(rows, self._basis) / total[rows, None] @ reading
-                for view, total, reading in zip(views, totals, readings, strict=True)
+                CpuShard(Cpu(), view, rows).times(self._basis) / total[rows, None] @ reading
+                for view, total, reading in zip(self._views, totals, readings, strict=True)
             )
             return reduce(np.add, terms)
 
         shape = len(totals[0]), readings[0].shape[1]
-        return largest_of_dense(device, scores, shape, n_slots)
+        return largest_of_dense(self._device, scores, shape, n_slots)
 
     def _coordinates(self, rows: sparse.csr_array) -> np.ndarray:
-        means = self._device.shard(rows, slice(0, rows.shape[0])).times(self._basis)
+        means = CpuShard(self._device, rows, slice(0, rows.shape[0])).times(self._basis)
         return self._device.product(means, self._rotation)
 
     def _reading(self, rank: int) -> np.ndarray:
@@ -75,7 +74,7 @@ class MomentEstimator:
         moments = StarMoments(hands, self._weights, _CONCENTRATION, self._device)
         if np.linalg.eigvalsh(moments.second)[-1] <= _NEGLIGIBLE * abs(moments.second).max():
             return moments.first[:, None]  # of a few nodes, by chance: all in one community
-        whitening = whiten(Placed(moments.second, self._device), rank, self._rng)
+        whitening = whiten(moments.second, rank, self._rng)
         third, small = moments.third(whitening), whitening.rank <= _MAX_DENSE_RANK
         found = orthogonal_components(
             DenseSymmetric(third.to_dense(), self._device) if small else third,

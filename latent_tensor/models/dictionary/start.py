@@ -48,7 +48,7 @@ def moment_atoms(batches: Batches, n_atoms: int) -> np.ndarray:
     start = whitening.matrix.T @ rough[len(constant) :].T
     if not start.size:
         return rough
-    whole = Remainder(tensor, 1.0, math.nan, np.zeros(0), start[:, :0], batches.device)
+    whole = Remainder(tensor, 1.0, math.nan, np.zeros(0), start[:, :0])
     fit = complete(whole, start, start.shape[1], _JOINT_STEPS, _JOINT_TOLERANCE, batches.rng)
     return _filled(np.vstack([constant, whitening.undo(fit.vectors).T]), n_atoms, batches.rng)
 

@@ -140,7 +140,7 @@ def _passed(
         sums = _zeros(shapes)
         return count_expected(steps, pieces[block], weights[block], tables, n_states, sums), *sums
 
-    parts = device.map(count, chains._blocks(*tables[3].shape))
+    parts = device.workers.map(count, chains._blocks(*tables[3].shape))
     return [reduce(iadd, each) for each in zip(*parts, strict=True)]
 
 

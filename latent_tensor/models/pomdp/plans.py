@@ -112,7 +112,7 @@ def evaluate(
         return np.einsum("ets,ets->et", beliefs, world.rewards[path.actions]) @ weights
 
     blocks = zip(sizes, rng.spawn(len(sizes)), strict=True)
-    returns = np.concatenate(device.map(play, blocks))
+    returns = np.concatenate(device.workers.map(play, blocks))
     return Estimate(float(returns.mean()), float(returns.std(ddof=1)) / math.sqrt(n_episodes))
 
 

@@ -144,7 +144,7 @@ class _Search:
             nodes = actions[rows], successors[rows]
             backups.choose(self.model, self.discount, values, self.beliefs[rows], nodes)
 
-        self.device.map(choose, [slice(i, i + size) for i in range(0, len(actions), size)])
+        self.device.workers.map(choose, [slice(i, i + size) for i in range(0, len(actions), size)])
         return actions, successors
 
     def _settle(self, nodes: Nodes, vectors: np.ndarray) -> np.ndarray:

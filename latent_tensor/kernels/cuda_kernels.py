@@ -1,20 +1,46 @@
-"""GPU kernels for documents: the twins of `sweeps`. No sum here depends on scheduling."""
+"""GPU kernels: the twins of `products` and `sweeps`. No sum here depends on scheduling."""
 
 from functools import cache
 from typing import Any
 
-from numba import cuda, float32, int32, uint64
+from numba import cuda, float32, int32, int64, uint64
 
 from latent_tensor.kernels import products
-from latent_tensor.kernels.cuda.launching import ALL_LANES, WARP, calling
 from latent_tensor.kernels.device import EXTRAPOLATION_FLOOR, PADDING, TINY, Array
-from latent_tensor.kernels.products import mix_entry
 
+WARP = 32
+COLUMNS_PER_THREAD = 4
+_ALL_LANES = 0xFFFFFFFF
 # Topics that one thread keeps in registers, as long as a wider team can take the rest.
 _MOST_PER_THREAD = 16
 
+_mix_entry = cuda.jit(device=True)(products.mix_entry.py_func)  # type: ignore[attr-defined]
 
-@calling(products)
+
+@cuda.jit(cache=True)
+def multiply(indptr: Array, indices: Array, data: Array, source: Array, target: Array) -> None:
+    """target = X·source. A thread sums four columns of a row, so neighbours read neighbours."""
+    width = target.shape[1]
+    stride = (width + COLUMNS_PER_THREAD - 1) // COLUMNS_PER_THREAD
+    thread = int64(cuda.blockIdx.x) * cuda.blockDim.x + cuda.threadIdx.x
+    row, k0 = thread // stride, uint64(thread % stride)
+    if row >= target.shape[0]:
+        return
+    # Columns past the end repeat the thread's first.
+    k1 = uint64(k0 + uint64(stride)) if k0 + stride < width else k0
+    k2 = uint64(k0 + uint64(2 * stride)) if k0 + 2 * stride < width else k0
+    k3 = uint64(k0 + uint64(3 * stride)) if k0 + 3 * stride < width else k0
+    a = b = c = d = float32(0)
+    for entry in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+        at, count = uint64(indices[entry]), data[entry]
+        a += count * source[at, k0]
+        b += count * source[at, k1]
+        c += count * source[at, k2]
+        d += count * source[at, k3]
+    target[row, k0], target[row, k1], target[row, k2], target[row, k3] = a, b, c, d
+
+
+@cuda.jit(cache=True)
 def describe_rows(
     indptr: Array, indices: Array, data: Array, lengths: Array, peaks: Array, hashes: Array
 ) -> None:
@@ -25,7 +51,7 @@ def describe_rows(
         for entry in range(indptr[row], indptr[row + 1]):
             length += data[entry]
             peak = max(peak, data[entry])
-            digest += mix_entry(indices[entry], data[entry])
+            digest += _mix_entry(indices[entry], data[entry])
         lengths[row], peaks[row], hashes[row] = length, peak, digest
 
 
@@ -88,7 +114,7 @@ def sweep_kernel(width: int) -> Any:
                     share[i] = table[at + uint64(i * team)] if inside else float32(0)
                     total += share[i] * (mass[i] * inverse[i])
                 for bit in range(within):
-                    total += cuda.shfl_xor_sync(ALL_LANES, total, 1 << bit)
+                    total += cuda.shfl_xor_sync(_ALL_LANES, total, 1 << bit)
                 scale = float32(1) / total
 
                 total = float32(TINY)
@@ -101,7 +127,7 @@ def sweep_kernel(width: int) -> Any:
                     )
                     total += share[i]
                 for bit in range(within):
-                    total += cuda.shfl_xor_sync(ALL_LANES, total, 1 << bit)
+                    total += cuda.shfl_xor_sync(_ALL_LANES, total, 1 << bit)
                 scale = count / total
 
                 for i in range(held):
@@ -116,7 +142,7 @@ def sweep_kernel(width: int) -> Any:
 
             for i in range(held):
                 for bit in range(across):
-                    now[i] += cuda.shfl_xor_sync(ALL_LANES, now[i], team << bit)
+                    now[i] += cuda.shfl_xor_sync(_ALL_LANES, now[i], team << bit)
 
         for i in range(held):
             k = member + i * team
