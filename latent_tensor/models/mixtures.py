@@ -1,6 +1,7 @@
 """What mixtures share: the methods that follow from a posterior, and accelerated EM."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,19 +15,19 @@ _REACH_FACTOR = 4.0
 _RETREATS = 4  # halvings of a jump that leaves the valid parameters
 
 
-class Mixture(DensityMixin):
+class Mixture(DensityMixin, ABC):
     """Predictions and scores, from `_posterior` and `_n_parameters`."""
 
     fit: Callable[..., Any]
     weights_: np.ndarray
 
+    @abstractmethod
     def _posterior(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Check the input; give log p(x), (samples,), and p(component | x), (samples, k)."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _n_parameters(self) -> int:
         """The free ones."""
-        raise NotImplementedError
 
     def _check_weights(self) -> None:
         """For a model read from a file."""
