@@ -88,16 +88,19 @@ def _ranked_pairs(counts: Tables) -> np.ndarray:
     """
     start, transitions, emissions = counts
     sides = np.vstack([start, transitions]), transitions.T, _pooled(emissions)
-    losses = np.array([_divergences(side) for side in sides])
+    losses = np.array([divergences(side) for side in sides])
     order = np.argsort(losses.sum(axis=0) - losses.max(axis=0), kind="stable")
     return np.transpose(np.triu_indices(len(start), 1))[order]
 
 
-def _divergences(table: np.ndarray) -> np.ndarray:
-    """The log-likelihood that each two columns of counts lose by sharing one distribution."""
+def divergences(table: np.ndarray) -> np.ndarray:
+    """The log-likelihood that each two columns of counts lose by sharing one distribution.
+
+    The pairs come in the order of `np.triu_indices`.
+    """
 
     def fit(columns: np.ndarray) -> np.ndarray:
-        return xlogy(columns, columns / columns.sum(axis=0)).sum(axis=0)
+        return xlogy(columns, columns / columns.sum(axis=0).clip(np.finfo(float).tiny)).sum(axis=0)
 
     alone = fit(table)
     later = (

@@ -4,8 +4,8 @@ import math
 from itertools import combinations
 
 import numpy as np
-from scipy.special import xlogy
 
+from latent_tensor.models.hmm.moves import divergences
 from latent_tensor.models.pomdp.learning.likelihood import (
     GENERAL,
     PLAIN,
@@ -97,7 +97,7 @@ def _merge_best(likelihood: Likelihood, fit: Fit) -> Fit:
     """The counts suggest some pairs, and the likelihood chooses."""
     size, trials = len(fit.tally.first), []
     pairs = np.array(list(combinations(range(size), 2)))
-    losses = _losses(fit.tally.pooled(fit.form), *pairs.T)
+    losses = _losses(fit.tally.pooled(fit.form))
     for kept, gone in pairs[np.argsort(losses, kind="stable")[:_TRIED]]:
         shares = np.eye(size)
         shares[gone] = shares[kept]
@@ -109,19 +109,10 @@ def _merge_best(likelihood: Likelihood, fit: Fit) -> Fit:
     return _climb(likelihood, best.tally, fit.form, _MERGED_PASSES)
 
 
-def _losses(tally: Tally, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """What pooling two states' outcomes would cost, were the states seen."""
-
-    def fitted(counts: np.ndarray) -> np.ndarray:
-        sums = counts.sum(axis=2)
-        return xlogy(counts, counts).sum(axis=(0, 2)) - xlogy(sums, sums).sum(axis=0)
-
-    losses = np.zeros(len(left))
-    for table in tally.moves, tally.seen, tally.paid.sum(axis=2):
-        for counts in table[:, None]:
-            alone = fitted(counts)
-            losses += alone[left] + alone[right] - fitted(counts[:, left] + counts[:, right])
-    return losses
+def _losses(tally: Tally) -> np.ndarray:
+    """What pooling each two states' outcomes would cost, were the states seen."""
+    tables = (*tally.moves, *tally.seen, *tally.paid.sum(axis=2))
+    return np.sum([divergences(counts.T) for counts in tables], axis=0)
 
 
 def _split(tally: Tally, chosen: np.ndarray, rng: np.random.Generator) -> Tally:
